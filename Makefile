@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+COLLECTION := .build/collections/ansible_collections/nodeops/cpu_manager
+
+export PATH := $(BIN):$(PATH)
+export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.build/collections
+
+.PHONY: setup lock lint test-unit
+
+setup: .venv/.installed $(COLLECTION)
+
+.venv/.installed: requirements/dev.txt
+	@$(PYTHON) -c 'import sys, venv, ensurepip; sys.exit(sys.version_info < (3, 11))' || { \
+	  echo "Python 3.11 or newer with venv is needed (Debian: python3-venv). Name one with PYTHON=..." >&2; exit 1; }
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements/dev.txt
+	touch $@
+
+# Ansible finds a collection by its path, so the checkout is linked in under that name.
+$(COLLECTION):
+	mkdir -p $@
+	ln -s $(addprefix ../../../../../,galaxy.yml meta playbooks plugins roles) $@
+
+lock: setup
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate requirements/dev.in -o requirements/dev.txt
+
+lint: setup
+	ruff check .
+	ruff format --check .
+	mypy
+	ansible-lint --offline
+
+test-unit: setup
+	pytest -q tests/unit

@@ -1,0 +1,29 @@
+---
+namespace: nodeops
+name: cpu_manager
+version: 0.1.0
+readme: README.md
+authors:
+  - The nodeops.cpu_manager maintainers
+description: Change the kubelet's CPU manager settings across a fleet without breaking a node
+license:
+  - GPL-3.0-or-later
+tags:
+  - infrastructure
+  - linux
+  - kubernetes
+  - kubelet
+  - openshift
+dependencies: {}
+build_ignore:
+  - .*
+  - "*.tar.gz"
+  - "*/__pycache__"
+  - Makefile
+  - benchmarks
+  - conftest.py
+  - molecule
+  - pyproject.toml
+  - requirements
+  - tests
+  - tools
