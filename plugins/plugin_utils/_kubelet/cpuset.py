@@ -1,0 +1,53 @@
+"""CPU lists such as `0-3,8`, in the kubelet's syntax."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from .._errors import CpuManagerError
+from .wording import shown
+
+# Linux builds for at most 8192 CPUs.
+HIGHEST_CPU = 65535
+LONGEST_TEXT = 200_000
+
+_PART = re.compile(r"\+?0*([0-9]{1,18})(?:-\+?0*([0-9]{1,18}))?")
+_REMEDY = 'Write CPU numbers and rising ranges with commas between them, such as "0-3,8".'
+
+
+def parse_cpuset(text: str) -> frozenset[int]:
+    """As strict as the kubelet: no spaces, no empty parts. The empty string is the empty set."""
+    if not isinstance(text, str) or len(text) > LONGEST_TEXT:
+        raise CpuManagerError(f"{shown(text)} is not a CPU list.", _REMEDY)
+    cpus: set[int] = set()
+    unseen = 0
+    # In order, so that overlapping ranges cost no more than the CPUs that they name.
+    for first, last in sorted(_range(part, text) for part in text.split(",") if text):
+        cpus.update(range(max(first, unseen), last + 1))
+        unseen = max(unseen, last + 1)
+    return frozenset(cpus)
+
+
+def _range(part: str, text: str) -> tuple[int, int]:
+    match = _PART.fullmatch(part)
+    if not match:
+        raise CpuManagerError(f"{shown(text)} is not a CPU list: {shown(part)} is no number or range.", _REMEDY)
+    first, last = int(match[1]), int(match[2] or match[1])
+    if first > last:
+        raise CpuManagerError(f"{shown(text)} is not a CPU list: the range {shown(part)} runs backwards.", _REMEDY)
+    if last > HIGHEST_CPU:
+        raise CpuManagerError(
+            f"{shown(text)} names CPU {last}, above the limit of {HIGHEST_CPU}.", "Name CPUs that the machine has."
+        )
+    return first, last
+
+
+def format_cpuset(cpus: Iterable[int]) -> str:
+    runs: list[list[int]] = []
+    for cpu in sorted(set(cpus)):
+        if runs and runs[-1][1] == cpu - 1:
+            runs[-1][1] = cpu
+        else:
+            runs.append([cpu, cpu])
+    return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in runs)
