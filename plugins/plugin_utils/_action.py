@@ -44,12 +44,15 @@ class Action(ActionBase):
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         result = super().run(tmp, task_vars)
         self.task_vars = task_vars or {}
+        self._facts: dict[str, Any] = {}
         try:
             result.update({"changed": False, **self.perform(self._options())})
         except CpuManagerError as error:
             result.update(failed=True, msg=str(error), findings=[found.as_dict() for found in error.findings()])
         finally:
             self._remove_remote_tmp()
+        if self._facts:
+            result["ansible_facts"] = self._facts
         # Before 2.19 an action's strings are templated again, and ours carry text from nodes and clusters.
         return wrap_var(result)
 
@@ -73,7 +76,7 @@ class Action(ActionBase):
     def call_node(self, module: str, **arguments: Any) -> dict[str, Any]:
         """Run one of our private modules on the host. Its answer holds file text, so it is never logged."""
         # One opaque string: Ansible would otherwise mask, template or syslog parts of it.
-        payload = {"request": json.dumps(arguments), "_ansible_no_log": True}
+        payload = {"request": json.dumps({"private_arguments": arguments})}
         context = self._connection._play_context
         logged, context.no_log = context.no_log, True
         try:
@@ -88,6 +91,8 @@ class Action(ActionBase):
             raise CpuManagerError(str(error).strip(), "Check `become` for this host.", NODE_FAILED) from None
         finally:
             context.no_log = logged
+        # Handing on the discovered interpreter saves every later task a round trip.
+        self._facts.update(answer.get("ansible_facts") or {})
         if "answer" in answer:
             return json.loads(answer["answer"])
         reason = str(answer.get("msg") or "").strip().partition("\n")[0]
