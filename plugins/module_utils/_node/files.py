@@ -72,9 +72,7 @@ def read_bytes(path):
             return None
         raise from_os_error(error, path)
     if len(content) > MAX_FILE_BYTES:
-        raise NodeError(
-            "%s is larger than %d MiB." % (path, MAX_FILE_BYTES >> 20), "Check that it is the right file."
-        )
+        raise NodeError("%s is larger than %d MiB." % (path, MAX_FILE_BYTES >> 20), "Check that it is the right file.")
     return content
 
 

@@ -1,0 +1,66 @@
+"""The CPUs that the kernel really gives each running container."""
+
+from __future__ import absolute_import, division, print_function
+
+import os
+import re
+
+from .files import list_directory, read_kernel_value
+from .processes import all_pids
+
+MYPY = False
+if MYPY:
+    from typing import Any
+
+# The kubelet links these to /var/log/pods/NAMESPACE_POD_UID/CONTAINER/N.log, whatever the runtime.
+_LOG_LINKS = "/var/log/containers"
+_LINK_NAME = re.compile(r"([^_]+)_([^_]+)_(.+)-([0-9a-f]{64})\.log$")
+_CONTAINER_ID = re.compile(r"[0-9a-f]{64}")
+
+
+def read_containers():
+    # type: () -> list[dict[str, Any]]
+    """Containers that have a process in a cgroup of their own. `cpus` is empty where it cannot be read."""
+    named = {}
+    for link in list_directory(_LOG_LINKS):
+        match = _LINK_NAME.match(link)
+        if match:
+            named[match.group(4)] = (match, os.path.join(_LOG_LINKS, link))
+
+    containers = []
+    for pid in all_pids() if named else []:
+        cgroups = read_kernel_value("/proc/%d/cgroup" % pid)
+        if "conmon" in cgroups:  # CRI-O's monitor carries the container's id too
+            continue
+        for container_id in set(_CONTAINER_ID.findall(cgroups)).intersection(named):
+            match, link = named.pop(container_id)
+            containers.append(
+                {
+                    "pod": "%s/%s" % (match.group(2), match.group(1)),
+                    "pod_uid": _pod_uid(link),
+                    "container": match.group(3),
+                    "cpus": _cpuset(cgroups),
+                }
+            )
+    return containers
+
+
+def _pod_uid(link):
+    # type: (str) -> str
+    try:
+        below_pods = os.readlink(link).split("/pods/")[-1]
+    except OSError:
+        return ""
+    return below_pods.split("/")[0].split("_")[-1]
+
+
+def _cpuset(cgroups):
+    # type: (str) -> str
+    """From the cgroup and not from Cpus_allowed_list, which a program may narrow by itself."""
+    paths = {}
+    for line in cgroups.splitlines():
+        controllers, path = line.split(":", 2)[1:]
+        paths.update(dict.fromkeys(controllers.split(","), path))
+    if "cpuset" in paths:
+        return read_kernel_value("/sys/fs/cgroup/cpuset%s/cpuset.cpus" % paths["cpuset"])
+    return read_kernel_value("/sys/fs/cgroup%s/cpuset.cpus.effective" % paths.get("", "/none"))

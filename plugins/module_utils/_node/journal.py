@@ -1,0 +1,200 @@
+"""What each transaction did, with the files that it replaced. docs/architecture.md gives the format."""
+
+from __future__ import absolute_import, division, print_function
+
+import contextlib
+import errno
+import fcntl
+import json
+import os
+import shutil
+import time
+
+from . import processes
+from .errors import NodeError
+from .files import (
+    decode,
+    digest,
+    list_directory,
+    make_directories,
+    read_bytes,
+    read_kernel_value,
+    remove,
+    write_atomically,
+)
+
+MYPY = False
+if MYPY:
+    from typing import Any, Iterator
+
+DIRECTORY = "/var/lib/nodeops-cpu-manager"
+VERSION = 1
+KEPT_RECORDS = 10
+FINAL_PHASES = ("committed", "aborted", "rolled_back", "rollback_failed", "superseded")
+_BALLAST_BYTES = 256 * 1024
+
+
+def boot_id():
+    # type: () -> str
+    return read_kernel_value("/proc/sys/kernel/random/boot_id")
+
+
+class Record(object):
+    def __init__(self, directory, data):
+        # type: (str, dict[str, Any]) -> None
+        self.directory = directory
+        self.data = data
+
+    @property
+    def finished(self):
+        # type: () -> bool
+        return self.data["phase"] in FINAL_PHASES
+
+    @property
+    def running(self):
+        # type: () -> bool
+        return not self.finished and self.data["boot_id"] == boot_id() and processes.is_alive(self.data["owner"])
+
+    def own(self):
+        # type: () -> None
+        self.update(owner=processes.identity(os.getpid()), boot_id=boot_id())
+
+    def update(self, **fields):
+        # type: (**Any) -> None
+        self.data.update(fields)
+        content = json.dumps(self.data, indent=1, sort_keys=True).encode("ascii")
+        try:
+            write_atomically(self.path("record.json"), content, 0o600)
+        except NodeError:
+            remove(self.path("ballast"))  # set aside so that a full disk still takes the outcome
+            write_atomically(self.path("record.json"), content, 0o600)
+
+    def path(self, name):
+        # type: (str) -> str
+        return os.path.join(self.directory, name)
+
+    def set_space_aside(self):
+        # type: () -> None
+        write_atomically(self.path("ballast"), os.urandom(_BALLAST_BYTES), 0o600)
+
+    def keep(self, content):
+        # type: (bytes | None) -> str | None
+        """Store a backup, named by its hash."""
+        name = digest(content)
+        if content is not None and name:
+            write_atomically(self.path(name), content, 0o600)
+        return name
+
+    def kept(self, name):
+        # type: (str | None) -> bytes | None
+        content = read_bytes(self.path(name)) if name else None
+        if digest(content) != name:
+            raise NodeError(
+                "The backup %s is missing or damaged." % self.path(name or ""), "Restore the node's files by hand."
+            )
+        return content
+
+
+class Journal(object):
+    def __init__(self, directory=DIRECTORY):
+        # type: (str) -> None
+        self.directory = directory
+        self._records = os.path.join(directory, "transactions")
+
+    def records(self):
+        # type: () -> list[Record]
+        """Oldest first."""
+        found = [self.find(name) for name in list_directory(self._records)]
+        return sorted((record for record in found if record), key=lambda record: record.data["sequence"])
+
+    def find(self, transaction_id):
+        # type: (str) -> Record | None
+        directory = os.path.join(self._records, transaction_id)
+        content = read_bytes(os.path.join(directory, "record.json"))
+        if content is None:
+            return None
+        try:
+            data = json.loads(decode(content))
+            version = data["version"]
+        except (ValueError, KeyError, TypeError):
+            raise NodeError("%s/record.json is damaged." % directory, "Move that directory away, and run again.")
+        if version != VERSION:
+            raise NodeError(
+                "%s was written by a newer release (format %s)." % (directory, version), "Upgrade the collection."
+            )
+        return Record(directory, data)
+
+    def last_change(self):
+        # type: () -> Record | None
+        """The newest change that still stands and that `rollback` would undo."""
+        for record in reversed(self.records()):
+            data = record.data
+            if data["phase"] == "committed" and data["purpose"] == "change" and (data["files"] or data["switches"]):
+                return record
+        return None
+
+    def begin(self, transaction_id, **fields):
+        # type: (str, **Any) -> Record
+        earlier = self.records()
+        directory = os.path.join(self._records, transaction_id)
+        make_directories(directory, 0o700)
+        data = {
+            "version": VERSION,
+            "id": transaction_id,
+            "sequence": earlier[-1].data["sequence"] + 1 if earlier else 1,
+            "phase": "queued",
+            "begun_at": time.time(),
+            "files": [],
+            "states": [],
+            "switches": [],
+            "directories": [],
+        }  # type: dict[str, Any]
+        record = Record(directory, dict(data, **fields))
+        record.own()
+        return record
+
+    def prune(self):
+        # type: () -> None
+        records = self.records()
+        last_change = self.last_change()
+        keep = {record.directory for record in records[-KEPT_RECORDS:] + [last_change] if record}
+        keep.update(record.directory for record in records if not record.finished)
+        for name in list_directory(self._records):
+            if os.path.join(self._records, name) not in keep:
+                shutil.rmtree(os.path.join(self._records, name), ignore_errors=True)
+
+    @contextlib.contextmanager
+    def locked(self, timeout):
+        # type: (float) -> Iterator[None]
+        """The node's own lock. The kernel frees it when its holder dies."""
+        make_directories(self.directory, 0o700)
+        descriptor = os.open(os.path.join(self.directory, "lock"), os.O_RDWR | os.O_CREAT, 0o600)
+        fcntl.fcntl(descriptor, fcntl.F_SETFD, fcntl.FD_CLOEXEC)
+        try:
+            deadline = time.time() + timeout
+            while not _try_lock(descriptor):
+                if time.time() > deadline:
+                    raise busy()
+                time.sleep(0.02)
+            yield
+        finally:
+            os.close(descriptor)
+
+
+def busy():
+    # type: () -> NodeError
+    return NodeError(
+        "Another change to this node's kubelet is in progress (see %s)." % DIRECTORY,
+        "Wait for it to end, and run again.",
+    )
+
+
+def _try_lock(descriptor):
+    # type: (int) -> bool
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (IOError, OSError) as error:
+        if error.errno in (errno.EAGAIN, errno.EACCES):
+            return False
+        raise
+    return True

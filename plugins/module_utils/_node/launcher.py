@@ -1,0 +1,138 @@
+"""Starts a transaction where a lost SSH connection cannot end it, and waits for its outcome.
+
+Asking again under the same id waits for the transaction that is already there.
+"""
+
+from __future__ import absolute_import, division, print_function
+
+import json
+import os
+import pkgutil
+import subprocess
+import sys
+import time
+
+from . import snapshot, systemd, transaction
+from .commands import run
+from .errors import NodeError
+from .files import make_directories, write_atomically
+from .journal import Journal, Record, busy
+
+MYPY = False
+if MYPY:
+    from typing import Any
+
+_LOCK_SECONDS = 2
+_LAUNCH_SECONDS = 60
+_RECOVERY_ATTEMPTS = 2
+_MAIN = b"import sys\nfrom node.transaction import main\nmain(*sys.argv[1:])\n"
+
+
+def handle(request):
+    # type: (dict[str, Any]) -> dict[str, Any]
+    journal = Journal()
+    if request["action"] == "undo":
+        _undo(journal, request)
+    elif journal.find(request["id"]) is None:
+        _begin(journal, request)
+    record = _outcome(journal, request["id"])
+    after = snapshot.handle(request["snapshot"]) if request["snapshot"] else None
+    return {"record": record.data, "snapshot": after}
+
+
+def _begin(journal, request):
+    # type: (Journal, dict[str, Any]) -> None
+    with journal.locked(_LOCK_SECONDS):
+        if any(record.running for record in journal.records()):
+            raise busy()
+        record = journal.begin(
+            request["id"], **{key: request[key] for key in ("purpose", "service", "reload", "watch")}
+        )
+        try:
+            write_atomically(record.path("request.json"), json.dumps(request).encode("ascii"), 0o600)
+            _launch(journal, record, "apply")
+        except (NodeError, IOError, OSError):
+            transaction.Transaction(journal, record).roll_back()
+            raise
+
+
+def _undo(journal, request):
+    # type: (Journal, dict[str, Any]) -> None
+    """Take back a committed change whose kubelet failed later."""
+    record = journal.find(request["id"])
+    if record is None or record.data["phase"] != "committed":
+        return
+    with journal.locked(_LOCK_SECONDS):
+        log = transaction.Transaction(journal, record).log()
+        record.update(phase="rolling_back", error=request["error"], remedy=request["remedy"], log=log)
+        _launch(journal, record, "roll_back")
+
+
+def _outcome(journal, transaction_id):
+    # type: (Journal, str) -> Record
+    recoveries = 0
+    waiting_since = time.time()
+    me = os.getpid()
+    while True:
+        record = journal.find(transaction_id)
+        if record is None:
+            raise NodeError("The journal has no transaction %s." % transaction_id, "Run again.")
+        if record.finished:
+            return record
+        never_began = record.data["owner"][0] == me and time.time() > waiting_since + _LAUNCH_SECONDS
+        if never_began or not record.running:
+            if never_began or recoveries == _RECOVERY_ATTEMPTS:
+                raise NodeError(
+                    "The transaction's process did not start, or keeps dying (see %s)." % record.directory,
+                    "Check the node's free space, memory and system log, then run again.",
+                )
+            recoveries += _recover(journal, transaction_id)
+            waiting_since = time.time()
+        time.sleep(0.1)
+
+
+def _recover(journal, transaction_id):
+    # type: (Journal, str) -> bool
+    """Its process was killed, perhaps with the kubelet stopped: put the node back."""
+    with journal.locked(_LAUNCH_SECONDS):
+        record = journal.find(transaction_id)
+        if record is None or record.finished:
+            return False
+        record.data.setdefault("error", "The transaction was killed while %s." % record.data["phase"])
+        record.data.setdefault("remedy", "Run again.")
+        _launch(journal, record, "roll_back")
+        return True
+
+
+def _launch(journal, record, mode):
+    # type: (Journal, Record, str) -> None
+    record.own()
+    # Ansible deletes a module's code when it exits, so the runner gets a copy of its own.
+    runner = record.path("runner")
+    _copy_code(runner)
+    command = [sys.executable, "-B", "-E", "-s", runner, journal.directory, record.data["id"], mode]
+    if systemd.is_running():
+        # A unit of its own, because logind may kill everything that a closed session leaves behind.
+        unit = "nodeops-cpu-manager-%s-%d" % (record.data["id"], time.time() * 1000)
+        started = run(["systemd-run", "--quiet", "--unit=" + unit] + command)
+        if started.status != 0:
+            raise NodeError("`systemd-run` failed: %s" % started.last_line(), "Check systemd on the node.")
+    else:
+        with open(os.devnull, "r+b") as nothing:
+            subprocess.Popen(
+                command, stdin=nothing, stdout=nothing, stderr=nothing, close_fds=True, cwd="/", preexec_fn=os.setsid
+            )
+
+
+def _copy_code(runner):
+    # type: (str) -> None
+    package = __name__.rpartition(".")[0]
+    sources = {"__main__.py": _MAIN, "node/__init__.py": b""}
+    for name, module in list(sys.modules.items()):
+        if module is not None and name.rpartition(".")[0] == package:
+            file_name = name.rpartition(".")[2] + ".py"
+            sources["node/" + file_name] = pkgutil.get_data(package, file_name) or b""
+    make_directories(os.path.join(runner, "node"), 0o700)
+    for file_name, source in sources.items():
+        with open(os.path.join(runner, file_name), "wb") as stream:
+            stream.write(source)

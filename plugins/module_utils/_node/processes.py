@@ -1,0 +1,94 @@
+"""The kubelet's process, found in /proc."""
+
+from __future__ import absolute_import, division, print_function
+
+import os
+import time
+
+from .files import list_directory, read_kernel_value
+
+MYPY = False
+if MYPY:
+    from typing import Any
+
+_PROGRAMS = ("kubelet", "hyperkube", "openshift")
+
+
+def _status_fields(pid):
+    # type: (int) -> list[str]
+    """The fields of /proc/PID/stat after the name, which may hold spaces."""
+    return read_kernel_value("/proc/%d/stat" % pid).rpartition(")")[2].split()
+
+
+def identity(pid):
+    # type: (int) -> list[int] | None
+    """The pid with its start time, which tells a process from a later one of the same number."""
+    fields = _status_fields(pid)
+    if not fields or fields[0] in "ZX":
+        return None
+    return [pid, int(fields[19])]
+
+
+def is_alive(known):
+    # type: (list[int] | None) -> bool
+    return known is not None and identity(known[0]) == list(known)
+
+
+def ancestors(pid):
+    # type: (int) -> list[int]
+    chain = []  # type: list[int]
+    while pid > 1 and pid not in chain:
+        chain.append(pid)
+        fields = _status_fields(pid)
+        pid = int(fields[1]) if fields else 0
+    return chain
+
+
+def describe(pid):
+    # type: (int) -> dict[str, Any] | None
+    known = identity(pid)
+    if known is None:
+        return None
+    uptime = float(read_kernel_value("/proc/uptime").split()[0])
+    return {
+        "identity": known,
+        "argv": read_kernel_value("/proc/%d/cmdline" % pid).rstrip("\0").split("\0"),
+        "started": time.time() - uptime + known[1] / os.sysconf("SC_CLK_TCK"),
+        "ancestors": ancestors(pid),
+    }
+
+
+def all_pids():
+    # type: () -> list[int]
+    return sorted(int(name) for name in list_directory("/proc") if name.isdigit())
+
+
+def kubelets():
+    # type: () -> list[dict[str, Any]]
+    """The node's own kubelets: not a user's program of that name, and not one nested in a pod."""
+    found = []
+    for pid in all_pids():
+        if read_kernel_value("/proc/%d/comm" % pid) in _PROGRAMS and _is_the_hosts(pid):
+            process = describe(pid)
+            if process and _is_kubelet(process["argv"]):
+                found.append(process)
+    return found
+
+
+def _is_the_hosts(pid):
+    # type: (int) -> bool
+    status = dict(line.partition(":")[::2] for line in read_kernel_value("/proc/%d/status" % pid).splitlines())
+    nested = len(status.get("NSpid", "").split()) > 1
+    return status.get("Uid", "").split()[:1] == ["0"] and not nested
+
+
+def _is_kubelet(argv):
+    # type: (list[str]) -> bool
+    program = os.path.basename(argv[0])
+    if argv[-1] == "--version":
+        return False
+    return (
+        program == "kubelet"
+        or (program == "hyperkube" and argv[1:2] == ["kubelet"])
+        or (program == "openshift" and argv[1:3] == ["start", "node"])
+    )

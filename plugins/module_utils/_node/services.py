@@ -1,0 +1,26 @@
+"""The things that a transaction can control, by the `kind` that the controller names."""
+
+from __future__ import absolute_import, division, print_function
+
+from .systemd import SystemdService
+
+MYPY = False
+if MYPY:
+    from typing import Any
+
+# A service runs the kubelet; see SystemdService for the methods.
+_SERVICES = {"systemd": SystemdService}  # type: dict[str, Any]
+
+# A switch is a change that is not a file. `apply()` and `revert()` run while the kubelet is stopped, and can be
+# repeated; `finish()` runs once the change is committed.
+_SWITCHES = {}  # type: dict[str, Any]
+
+
+def service_for(spec):
+    # type: (dict[str, Any]) -> Any
+    return _SERVICES[spec["kind"]](spec)
+
+
+def switch_for(spec):
+    # type: (dict[str, Any]) -> Any
+    return _SWITCHES[spec["kind"]](spec)

@@ -1,0 +1,214 @@
+"""Everything that the controller needs to know of a node, read in one visit. Nothing is changed or judged here.
+
+The controller names the units, files and directories that any flavor may use. The node follows what those mention:
+environment files, --config, --config-dir and --root-dir.
+"""
+
+from __future__ import absolute_import, division, print_function
+
+import os
+import re
+import socket
+import time
+
+from . import processes, systemd
+from .commands import run
+from .containers import read_containers
+from .errors import NodeError
+from .files import decode, digest, native, read_bytes, read_kernel_value
+from .hardware import expand, read_hardware
+from .journal import Journal, boot_id
+
+MYPY = False
+if MYPY:
+    from typing import Any
+
+_STATE_FILES = ("cpu_manager_state", "memory_manager_state")
+_PATH_FLAG = re.compile(r"""\b(config|config[-_]dir|root[-_]dir)(?:=|\s+)["']?(/[^\s"'\\$]+)(?![^\s"'\\])""")
+_ENVIRONMENT_FILE = re.compile(r"^\s*EnvironmentFile\s*=\s*-?(/.*?)\s*$", re.MULTILINE)
+_KUBELET_BINARY = re.compile(r"""(?<![^\s"'=@+!:-])/[^\s"'\\:]*/(?:kubelet|hyperkube)(?![^\s"'\\])""")
+_SETTLED_SECONDS = 60  # a younger process may be in a crash loop, so its log is read too
+_MAX_DIRECTORY_ENTRIES = 2000
+
+
+def handle(request):
+    # type: (dict[str, Any]) -> dict[str, Any]
+    if os.geteuid() != 0:
+        raise NodeError("Reading a kubelet's files needs root.", "Set `become: true`, or log in as root.")
+    journal = Journal()
+    _wait_for_transaction(journal, request["wait_for_transaction"])
+    _wait_for_cpusets(request.get("expected_cpusets", []), request.get("cpuset_timeout", 0))
+
+    reader = Reader()
+    kubelets = processes.kubelets()
+    units = _read_units(reader, request["units"], kubelets)
+    for process in kubelets:
+        reader.follow(" ".join(process["argv"]))
+    for path in request["files"]:
+        reader.follow(reader.read(path))
+    for path in request["directories"]:
+        reader.read_directory(path)
+    for path in request["root_directories"]:
+        reader.read_state(path)
+
+    return {
+        "now": time.time(),
+        "hostname": socket.gethostname(),
+        "boot_id": boot_id(),
+        "machine_id": read_kernel_value("/etc/machine-id"),
+        "hardware": read_hardware(),
+        "units": units,
+        "kubelets": kubelets,
+        "versions": _versions(reader, units, kubelets, request["binaries"]),
+        "markers": [path for path in request["markers"] if os.path.exists(path)],
+        "files": reader.files,
+        "directories": reader.directories,
+        "containers": read_containers(),
+        "journal": _describe_journal(journal, request.get("with_backups", False)),
+    }
+
+
+class Reader(object):
+    """A file that cannot be read is noted, and becomes an error only if the controller needs it."""
+
+    def __init__(self):
+        # type: () -> None
+        self.files = {}  # type: dict[str, dict[str, Any]]
+        self.directories = {}  # type: dict[str, dict[str, Any] | None]
+
+    def read(self, path):
+        # type: (str) -> str
+        if path not in self.files:
+            try:
+                content = read_bytes(path)
+                self.files[path] = {
+                    "text": None if content is None else decode(content),
+                    "sha256": digest(content),
+                    "modified": None if content is None else os.path.getmtime(native(path)),
+                }
+            except NodeError as error:
+                self.files[path] = {"error": error.message, "remedy": error.remedy}
+        return self.files[path].get("text") or ""
+
+    def read_directory(self, path):
+        # type: (str) -> None
+        if path in self.directories:
+            return
+        self.directories[path] = None
+        if not os.path.isdir(native(path)):
+            return
+        found = []  # type: list[str]
+        for parent, _, names in os.walk(native(path)):
+            found.extend(os.path.join(parent, name) for name in names)
+            if len(found) > _MAX_DIRECTORY_ENTRIES:
+                raise NodeError("%s holds too many files to be configuration." % path, "Check that path.")
+        self.directories[path] = {"files": sorted(found)}
+        for file_path in found:
+            if file_path.endswith((".conf", ".yaml", ".yml")):
+                self.read(file_path)
+
+    def read_state(self, root_directory):
+        # type: (str) -> None
+        for name in _STATE_FILES:
+            self.read(os.path.join(os.path.normpath(root_directory), name))
+
+    def follow(self, text):
+        # type: (str) -> None
+        for flag, path in _PATH_FLAG.findall(text):
+            if flag == "config":
+                self.read(path)
+            elif flag.startswith("config"):
+                self.read_directory(path)
+            else:
+                self.read_state(path)
+
+
+def _read_units(reader, patterns, kubelets):
+    # type: (Reader, list[str], list[dict[str, Any]]) -> dict[str, dict[str, Any]]
+    if not systemd.is_running():
+        return {}
+    for process in kubelets:  # a unit of any name, if it is running
+        cgroups = read_kernel_value("/proc/%d/cgroup" % process["identity"][0])
+        patterns = patterns + [re.escape(name) for name in re.findall(r"/([^/\n]+)\.service$", cgroups, re.MULTILINE)]
+
+    units = {}
+    for name, properties in systemd.show(systemd.installed_units(patterns)).items():
+        paths = systemd.unit_files(properties)
+        for path in paths:
+            text = reader.read(path)
+            reader.follow(text)
+            for environment_file in _ENVIRONMENT_FILE.findall(text):
+                reader.follow(reader.read(environment_file))
+        main = processes.describe(int(properties.get("MainPID") or 0))
+        settled = main and all(time.time() - process["started"] > _SETTLED_SECONDS for process in [main] + kubelets)
+        units[name] = {
+            "properties": properties,
+            "files": paths,
+            "main": main,
+            "log": "" if settled and kubelets else systemd.journal(name),
+        }
+    return units
+
+
+def _versions(reader, units, kubelets, binaries):
+    # type: (Reader, dict[str, dict[str, Any]], list[dict[str, Any]], list[str]) -> dict[str, str]
+    """`--version` of the kubelets that units name or run. After a package upgrade the two differ."""
+    programs = list(binaries)
+    for unit in units.values():
+        for path in unit["files"]:
+            programs += _KUBELET_BINARY.findall(reader.read(path))
+        for process in kubelets:
+            if unit["main"] and unit["main"]["identity"][0] in process["ancestors"]:
+                programs.append("/proc/%d/exe" % process["identity"][0])
+
+    versions = {}
+    answers = {}  # type: dict[tuple[int, int], str]
+    for program in programs:
+        try:
+            status = os.stat(program)
+        except OSError:
+            continue
+        if os.path.isfile(program):
+            key = (status.st_dev, status.st_ino)
+            if key not in answers:
+                answers[key] = run([program, "--version"]).output[:500]
+            versions[program] = answers[key]
+    return versions
+
+
+def _describe_journal(journal, with_backups):
+    # type: (Journal, bool) -> dict[str, Any]
+    records = journal.records()
+    last_change = journal.last_change()
+    backups = {}
+    if last_change and with_backups:
+        for entry in last_change.data["files"] + last_change.data["states"]:
+            content = last_change.kept(entry["before"])
+            backups[entry["path"]] = None if content is None else decode(content)
+    return {
+        "running": any(record.running for record in records),
+        "interrupted": [record.data["id"] for record in records if not record.finished and not record.running],
+        "last": records[-1].data if records else None,
+        "last_change": last_change.data if last_change else None,
+        "backups": backups,
+    }
+
+
+def _wait_for_transaction(journal, timeout):
+    # type: (Journal, float) -> None
+    """One may outlive its controller, and what it leaves is what the next run must plan from."""
+    deadline = time.time() + timeout
+    while time.time() < deadline and any(record.running for record in journal.records()):
+        time.sleep(0.2)
+
+
+def _wait_for_cpusets(expected, timeout):
+    # type: (list[dict[str, Any]], float) -> None
+    """The kubelet moves containers that are running only at its next reconcile period."""
+    wanted = {(pin["pod_uid"], pin["container"]): pin["cpus"] for pin in expected}
+    deadline = time.time() + timeout
+    while wanted and time.time() < deadline:
+        real = {(found["pod_uid"], found["container"]): expand(found["cpus"]) for found in read_containers()}
+        if all(real.get(key) in (None, [], cpus) for key, cpus in wanted.items()):
+            return
+        time.sleep(0.5)

@@ -1,0 +1,130 @@
+"""Reading and controlling a unit, with commands that systemd 219 (RHEL 7) already had."""
+
+from __future__ import absolute_import, division, print_function
+
+import os
+import re
+
+from . import processes
+from .commands import run
+from .errors import NodeError
+from .files import list_directory
+
+MYPY = False
+if MYPY:
+    from typing import Any
+
+# In systemd's order of precedence.
+_UNIT_DIRECTORIES = (
+    "/etc/systemd/system",
+    "/run/systemd/system",
+    "/usr/local/lib/systemd/system",
+    "/usr/lib/systemd/system",
+    "/lib/systemd/system",
+)
+_PROPERTIES = "Id,LoadState,ActiveState,SubState,MainPID,NRestarts,FragmentPath,DropInPaths,NeedDaemonReload"
+LOG_LINES = 600  # after a bad flag, some kubelets print 300 lines of usage
+
+
+def is_running():
+    # type: () -> bool
+    return os.path.isdir("/run/systemd/system")
+
+
+def installed_units(patterns):
+    # type: (list[str]) -> list[str]
+    """Names of service files that match one of the regular expressions."""
+    wanted = re.compile(r"(?:%s)\.service$" % "|".join(patterns))
+    return sorted({name for place in _UNIT_DIRECTORIES for name in list_directory(place) if wanted.match(name)})
+
+
+def show(units):
+    # type: (list[str]) -> dict[str, dict[str, str]]
+    if not units:
+        return {}
+    shown = {}
+    for block in _systemctl(["show", "-p", _PROPERTIES] + units).strip().split("\n\n"):
+        properties = dict(line.partition("=")[::2] for line in block.splitlines())
+        if properties.get("LoadState") != "not-found" and "Id" in properties:
+            shown[properties["Id"]] = properties
+    return shown
+
+
+def unit_files(properties):
+    # type: (dict[str, str]) -> list[str]
+    """The unit file and its drop-ins as the next boot will read them, also those not yet loaded."""
+    unit = properties["Id"]
+    drop_ins = {os.path.basename(path): path for path in properties.get("DropInPaths", "").split()}
+    fragments = [properties.get("FragmentPath", "")]
+    if properties.get("NeedDaemonReload") == "yes":
+        fragments[:0] = [os.path.join(place, unit) for place in _UNIT_DIRECTORIES]
+    for place in reversed(_UNIT_DIRECTORIES):
+        directory = os.path.join(place, unit + ".d")
+        for name in list_directory(directory):
+            if name.endswith(".conf") and not name.startswith("."):
+                drop_ins[name] = os.path.join(directory, name)
+    fragment = [path for path in fragments if os.path.exists(path)][:1]
+    return fragment + [drop_ins[name] for name in sorted(drop_ins) if os.path.exists(drop_ins[name])]
+
+
+def journal(unit, since=None):
+    # type: (str, float | None) -> str
+    period = ["--since", "@%d" % since] if since else []
+    return run(["journalctl", "-u", unit, "--no-pager", "-o", "cat", "-n", str(LOG_LINES)] + period).output
+
+
+def _systemctl(arguments, timeout=60):
+    # type: (list[str], float) -> str
+    outcome = run(["systemctl"] + arguments, timeout)
+    if outcome.status != 0:
+        raise NodeError(
+            "`systemctl %s` failed: %s" % (arguments[0], outcome.last_line()),
+            "Look at the unit on the node with `systemctl status`.",
+        )
+    return outcome.output
+
+
+class SystemdService(object):
+    """A kubelet that a unit runs, as its main process or below it."""
+
+    def __init__(self, spec):
+        # type: (dict[str, Any]) -> None
+        self.unit = spec["unit"]
+
+    def _properties(self):
+        # type: () -> dict[str, str]
+        return next(iter(show([self.unit]).values()), {})
+
+    def kubelet(self):
+        # type: () -> list[int] | None
+        """The identity of the kubelet's process, if there is one."""
+        found = processes.kubelets()
+        return found[0]["identity"] if found else None
+
+    def is_wanted(self):
+        # type: () -> bool
+        """Running or looping, as opposed to stopped on purpose."""
+        return self._properties().get("ActiveState") != "inactive"
+
+    def has_failed(self):
+        # type: () -> bool
+        properties = self._properties()
+        return properties.get("ActiveState") == "failed" or properties.get("SubState") == "auto-restart"
+
+    def stop(self):
+        # type: () -> None
+        _systemctl(["stop", self.unit], timeout=180)
+
+    def reload(self):
+        # type: () -> None
+        _systemctl(["daemon-reload"], timeout=120)
+
+    def start(self):
+        # type: () -> None
+        if self._properties().get("ActiveState") == "failed":
+            _systemctl(["reset-failed", self.unit])  # it may have used up its start limit
+        _systemctl(["start", "--no-block", self.unit])
+
+    def log(self, since=None):
+        # type: (float | None) -> str
+        return journal(self.unit, since)

@@ -1,0 +1,286 @@
+"""Stop, move state aside, write, start, watch; or put everything back.
+
+The node can boot its kubelet at every instant: the state is gone before the first write, each write is one rename,
+and the controller has ordered the writes so that every prefix of them is a configuration that starts.
+"""
+
+from __future__ import absolute_import, division, print_function
+
+import json
+import os
+import shutil
+import time
+
+from . import processes, watch
+from .errors import NodeError, from_os_error
+from .files import StagedFile, decode, digest, encode, make_directories, native, read_bytes, remove
+from .journal import Journal, Record
+from .services import service_for, switch_for
+
+MYPY = False
+if MYPY:
+    from typing import Any
+
+_LOCK_SECONDS = 30
+_EXIT_SECONDS = 20
+_LOG_CHARACTERS = 100000
+
+
+def main(journal_directory, transaction_id, mode):
+    # type: (str, str, str) -> None
+    journal = Journal(journal_directory)
+    with journal.locked(_LOCK_SECONDS):
+        record = journal.find(transaction_id)
+        if record is None or record.finished:
+            return
+        record.own()
+        transaction = Transaction(journal, record)
+        if mode == "apply":
+            transaction.apply(json.loads(decode(read_bytes(record.path("request.json")) or b"")))
+        else:
+            transaction.roll_back()
+        journal.prune()
+
+
+def _as_failure(error):
+    # type: (Exception) -> NodeError
+    if isinstance(error, NodeError):
+        return error
+    if isinstance(error, (IOError, OSError)):
+        return from_os_error(error)
+    return NodeError("The transaction broke: %s." % type(error).__name__, "Report this as a bug.")
+
+
+def _content(text):
+    # type: (str | None) -> bytes | None
+    return None if text is None else encode(text)
+
+
+class Transaction(object):
+    def __init__(self, journal, record):
+        # type: (Journal, Record) -> None
+        self.journal = journal
+        self.record = record
+        # Without a service, only files change: the kubelet is the caller's to stop and start.
+        self.service = service_for(record.data["service"]) if record.data["service"] else None
+
+    def apply(self, request):
+        # type: (dict[str, Any]) -> None
+        try:
+            self._prepare(request)
+            self._enter("stopping")
+            self._stop()
+            _check_inputs(request["inputs"])
+            self._move_state_aside(request["states"])
+            self._write(request)
+            self._start_and_watch("starting")
+        except Exception as error:  # whatever it was, the node must not stay half changed
+            failure = _as_failure(error)
+            self.record.data.update(error=failure.message, remedy=failure.remedy, log=self.log())
+            self.roll_back()
+        else:
+            for spec in self.record.data["switches"]:
+                switch_for(spec).finish()
+            self._finish("committed")
+
+    def roll_back(self):
+        # type: () -> None
+        data = self.record.data
+        if data["phase"] in ("queued", "prepared"):
+            self._finish("aborted")
+            return
+        try:
+            self._note(phase="rolling_back")
+            self._stop()
+            self._restore()
+            if data["was_wanted"]:
+                self._start_and_watch("rolling_back")
+        except Exception as error:
+            data.update(rollback_error=_as_failure(error).message, rollback_log=self.log())
+            self._finish("rollback_failed")
+        else:
+            self._finish("rolled_back")
+
+    def _enter(self, phase):
+        # type: (str) -> None
+        self.record.update(phase=phase)
+
+    def _note(self, **fields):
+        # type: (**Any) -> None
+        """For the way back, which a journal that cannot be written must not block."""
+        try:
+            self.record.update(**fields)
+        except (NodeError, OSError):
+            pass
+
+    def _prepare(self, request):
+        # type: (dict[str, Any]) -> None
+        """Everything that needs space or permission happens here, while the old kubelet still runs."""
+        data = self.record.data
+        _check_inputs(request["inputs"])
+        self.record.set_space_aside()
+        data["was_wanted"] = bool(self.service and self.service.is_wanted())
+        interrupted = [
+            record for record in self.journal.records() if not record.finished and record.data["id"] != data["id"]
+        ]
+        for record in interrupted:
+            self._inherit(record)
+        data["switches"] += request["switches"]
+
+        for write in request["writes"]:
+            path = native(write["path"])
+            entry = next((entry for entry in data["files"] if native(entry["path"]) == path), None)
+            if entry is None:
+                entry = {"path": write["path"], "before": self.record.keep(read_bytes(path))}
+                data["files"].append(entry)
+            entry["after"] = digest(_content(write["text"]))
+            data["directories"] += make_directories(os.path.dirname(path))
+            if write["text"] is not None:
+                StagedFile(path).prepare(encode(write["text"]))
+        for entry in data["files"]:
+            self._stage_backup(entry)
+        self._enter("prepared")
+        for record in interrupted:
+            record.update(phase="superseded")
+            _remove_leftovers(record)
+
+    def _inherit(self, interrupted):
+        # type: (Record) -> None
+        """Going back must reach the last state that worked, not the middle of an interrupted change."""
+        data, earlier = self.record.data, interrupted.data
+        if earlier["phase"] in ("queued", "prepared"):
+            return
+        for kind in ("files", "states"):
+            for entry in earlier[kind]:
+                now = digest(read_bytes(entry["path"]))
+                edited_since = kind == "files" and now not in (entry["before"], entry["after"])
+                if not edited_since and entry["path"] not in [known["path"] for known in data[kind]]:
+                    data[kind].append(
+                        dict(entry, before=self.record.keep(interrupted.kept(entry["before"])), after=now)
+                    )
+        data["switches"] += earlier["switches"]
+        data["directories"] += earlier["directories"]
+        data["was_wanted"] = data["was_wanted"] or earlier["was_wanted"]
+        data["reload"] = data["reload"] or earlier["reload"]
+
+    def _stop(self):
+        # type: () -> None
+        if not self.service:
+            return
+        self.service.stop()
+        deadline = time.time() + _EXIT_SECONDS
+        while processes.is_alive(self.service.kubelet()):
+            if time.time() > deadline:
+                raise NodeError(
+                    "A kubelet is still running after its service was stopped, and would write the old state back.",
+                    "Find out what else starts a kubelet on this node.",
+                )
+            time.sleep(0.1)
+
+    def _move_state_aside(self, states):
+        # type: (list[dict[str, Any]]) -> None
+        data = self.record.data
+        data["reset"] = []
+        for state in states:
+            content = read_bytes(state["path"])
+            backup = self.record.keep(content)
+            if state["path"] not in [entry["path"] for entry in data["states"]]:
+                data["states"].append({"path": state["path"], "before": backup})
+            # State that changed since the controller judged it has not been judged.
+            if content is not None and (state["reset"] or (self.service and backup != state["sha256"])):
+                data["reset"].append({"path": state["path"], "backup": self.record.path(backup or "")})
+        for entry in data["states"]:
+            self._stage_backup(entry)
+        self._enter("writing")
+        for entry in data["reset"]:
+            remove(native(entry["path"]))
+
+    def _write(self, request):
+        # type: (dict[str, Any]) -> None
+        for write in request["writes"]:
+            if write["text"] is None:
+                remove(native(write["path"]))
+            else:
+                StagedFile(write["path"]).commit()
+        for spec in request["switches"]:
+            switch_for(spec).apply()
+        for state in request["states"]:
+            if state.get("restore") is not None:
+                staged = StagedFile(state["path"])
+                staged.prepare(encode(state["restore"]), 0o600)
+                staged.commit()
+        self._reload()
+
+    def _reload(self):
+        # type: () -> None
+        if self.record.data["reload"]:
+            service_for(self.record.data["reload"]).reload()
+
+    def _start_and_watch(self, phase):
+        # type: (str) -> None
+        if not self.service:
+            return
+        old_socket = watch.socket_stamp()
+        self._note(phase=phase, started_at=time.time())
+        self.service.start()
+        self.record.data["kubelet"] = watch.wait_until_stable(self.service, self.record.data["watch"], old_socket)
+
+    def _stage_backup(self, entry, mode=0o600):
+        # type: (dict[str, Any], int) -> None
+        content = self.record.kept(entry["before"])
+        if content is not None:
+            StagedFile(entry["path"], "old").prepare(content, mode)
+
+    def _restore(self):
+        # type: () -> None
+        """The way there, backwards: the new kubelet may have saved a state that the old one refuses."""
+        data = self.record.data
+        files = [entry for entry in data["files"] if digest(read_bytes(entry["path"])) == entry["after"]]
+        for entry in data["states"] if files or data["switches"] else []:
+            remove(native(entry["path"]))
+        for spec in reversed(data["switches"]):
+            switch_for(spec).revert()
+        for entry in files[::-1] + data["states"]:
+            if entry["before"] is None:
+                remove(native(entry["path"]))
+            elif digest(read_bytes(entry["path"])) != entry["before"]:
+                self._stage_backup(entry)
+                StagedFile(entry["path"], "old").commit()
+        if files:
+            self._reload()
+
+    def log(self):
+        # type: () -> str
+        started_at = self.record.data.get("started_at")
+        try:
+            return self.service.log(started_at)[-_LOG_CHARACTERS:] if self.service and started_at else ""
+        except NodeError:
+            return ""
+
+    def _finish(self, phase):
+        # type: (str) -> None
+        data = self.record.data
+        for entry in data["files"] + data["states"]:
+            StagedFile(entry["path"]).discard()
+            StagedFile(entry["path"], "old").discard()
+        for directory in reversed(data["directories"]) if phase != "committed" else []:
+            if os.path.isdir(directory) and not os.listdir(directory):
+                os.rmdir(directory)
+        _remove_leftovers(self.record)
+        self.record.update(phase=phase, ended_at=time.time())
+
+
+def _remove_leftovers(record):
+    # type: (Record) -> None
+    remove(record.path("request.json"))
+    remove(record.path("ballast"))
+    shutil.rmtree(record.path("runner"), ignore_errors=True)
+
+
+def _check_inputs(inputs):
+    # type: (dict[str, str | None]) -> None
+    for path in sorted(inputs):
+        if digest(read_bytes(path)) != inputs[path]:
+            raise NodeError(
+                "%s changed after the plan was made." % path, "Find out what edits it, then run again for a new plan."
+            )
