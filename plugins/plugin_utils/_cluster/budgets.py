@@ -1,0 +1,98 @@
+"""Disruption budgets, as far as a drain needs them: which cover a pod, and which no wait can satisfy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from .._findings import Code, Finding
+from .client import ApiClient, ApiError, Json, concurrently
+from .objects import full_name, labels_of, namespaced, status_of
+from .pods import is_pod_ready, is_terminating, node_of, phase_of
+
+BUDGET_FORBIDS = Code("drain_budget_forbids", "error", "A budget allows no eviction even with all its pods healthy.")
+BUDGETS_OVERLAP = Code("drain_budgets_overlap", "error", "A pod is under several budgets, so it cannot be evicted.")
+
+
+def budgets_for(api: ApiClient, pods: Iterable[Json]) -> list[Json]:
+    """The budgets in these pods' namespaces, each with its `apiVersion`, on which an empty selector's meaning depends."""
+
+    def listed(namespace: str, version: str) -> list[Json]:
+        path = namespaced(namespace, "poddisruptionbudgets", api=f"/apis/{version}")
+        return [{**budget, "apiVersion": version} for budget in api.items(path)]
+
+    def in_namespace(namespace: str) -> list[Json]:
+        try:
+            return listed(namespace, "policy/v1")
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return listed(namespace, "policy/v1beta1")
+
+    namespaces = sorted({pod["metadata"]["namespace"] for pod in pods})
+    return [budget for budgets in concurrently(in_namespace, namespaces) for budget in budgets]
+
+
+def covering(budgets: Iterable[Json], pod: Json) -> list[Json]:
+    return [budget for budget in budgets if _covers(budget, pod)]
+
+
+def _covers(budget: Json, pod: Json) -> bool:
+    selector = budget["spec"].get("selector")
+    if selector is None or budget["metadata"]["namespace"] != pod["metadata"]["namespace"]:
+        return False
+    wanted, expressions = selector.get("matchLabels") or {}, selector.get("matchExpressions") or ()
+    if not wanted and not expressions:
+        return budget.get("apiVersion") != "policy/v1beta1"
+    labels = labels_of(pod)
+    return wanted.items() <= labels.items() and all(_holds(expression, labels) for expression in expressions)
+
+
+def _holds(expression: Json, labels: Mapping[str, str]) -> bool:
+    present = expression["key"] in labels
+    listed = labels.get(expression["key"]) in (expression.get("values") or ())
+    return {"In": listed, "NotIn": not listed, "Exists": present, "DoesNotExist": not present}.get(
+        expression["operator"], False
+    )
+
+
+def describe(budget: Json) -> str:
+    status = status_of(budget)
+    return (
+        f"{full_name(budget)} (needs {status.get('desiredHealthy', 0)} healthy, "
+        f"has {status.get('currentHealthy', 0)} of {status.get('expectedPods', 0)})"
+    )
+
+
+def _never_allows(budget: Json) -> bool:
+    status = status_of(budget)
+    up_to_date = status.get("observedGeneration", 0) >= budget["metadata"].get("generation", 0)
+    return up_to_date and 0 < status.get("expectedPods", 0) <= status.get("desiredHealthy", 0)
+
+
+def budget_blockers(pods: Iterable[Json], budgets: list[Json]) -> list[Finding]:
+    """Of the pods that are to be evicted, those that waiting will not help."""
+    findings = []
+    for pod in pods:
+        if phase_of(pod) != "Running" or is_terminating(pod):
+            continue
+        over_it = covering(budgets, pod)
+        if len(over_it) > 1:
+            findings.append(overlap(pod, over_it))
+        elif over_it and is_pod_ready(pod) and _never_allows(over_it[0]):
+            findings.append(
+                BUDGET_FORBIDS.finding(
+                    f"The budget {describe(over_it[0])} can never allow evicting {full_name(pod)} from {node_of(pod)}.",
+                    "Add a replica or loosen the budget.",
+                    node_of(pod),
+                )
+            )
+    return findings
+
+
+def overlap(pod: Json, budgets: list[Json]) -> Finding:
+    names = ", ".join(map(full_name, budgets)) or "names not readable"
+    return BUDGETS_OVERLAP.finding(
+        f"Pod {full_name(pod)} on {node_of(pod)} is under several budgets ({names}), so the API server will not evict it.",
+        "Change their selectors so that one budget covers the pod.",
+        node_of(pod),
+    )

@@ -1,0 +1,60 @@
+"""The one polling loop: quick at first, bounded, and patient with an API server that restarts."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from .client import ApiError
+
+Tick = Callable[[str], None]
+Result = TypeVar("Result")
+
+FIRST_PAUSE = 0.1
+LONGEST_PAUSE = 2.0
+# An API server that has just started refuses requests until it has loaded tokens and roles.
+WARM_UP = 15
+
+
+def silent(status: str) -> None:
+    """The tick of a caller that shows no progress."""
+
+
+def poll(look: Callable[[], str | None], timeout: float, tick: Tick) -> bool:
+    """Call `look` until it returns None instead of a status line. False means that time ran out.
+
+    It is called at least once. If the API server is still away at the deadline, that error is raised.
+    """
+    started = time.monotonic()
+    last_outage = None
+    while True:
+        try:
+            status = look()
+        except ApiError as error:
+            now = time.monotonic()
+            warming_up = error.status in (401, 403) and last_outage is not None and now - last_outage < WARM_UP
+            if not (error.transient or warming_up) or now - started >= timeout:
+                raise
+            last_outage = now if error.transient else last_outage
+            status = f"waiting for the API server: {error.detail}"
+        if status is None:
+            return True
+        tick(status)
+        elapsed = time.monotonic() - started
+        if elapsed >= timeout:
+            return False
+        time.sleep(min(FIRST_PAUSE + elapsed / 20, LONGEST_PAUSE, timeout - elapsed))
+
+
+def patiently(call: Callable[[], Result], timeout: float, tick: Tick = silent) -> Result:
+    """The result of `call`, which must be safe to repeat, as soon as the API server answers."""
+    results: list[Result] = []
+    poll(lambda: results.append(call()), timeout, tick)
+    return results[0]
+
+
+def some(names: Sequence[str], limit: int = 3) -> str:
+    """A list short enough for a status line."""
+    rest = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + rest
