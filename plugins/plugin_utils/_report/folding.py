@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .._findings import SEVERITIES, Finding, Severity
-from .model import NodeFigures, NodeReport, Status
-from .wording import QUESTIONS, cpu_amount, flat_settings, natural_order, settings_text
+from .model import LEFT_AS_FOUND, NodeFigures, NodeReport, Status, WaveReport
+from .wording import QUESTIONS, cpu_amount, flat_settings, natural_order, settings_text, spaced
 
 # What needs the operator comes first, and so is never what a cap leaves out.
 URGENCY: tuple[Status, ...] = (
@@ -32,10 +32,13 @@ class Change:
     before: str | None
     after: str | None
 
-    def text(self, arrow: str = "->") -> str:
-        if self.after is None or self.after == self.before:
-            return self.before or "unknown"
-        return f"{self.before or 'unknown'} {arrow} {self.after}"
+    @property
+    def differs(self) -> bool:
+        return self.after is not None and self.after != self.before
+
+    def text(self) -> str:
+        before = self.before or "unknown"
+        return f"{before} -> {self.after}" if self.differs else before
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,10 @@ class Outcome:
     state_reset: bool
     requested: str
     starts: tuple[tuple[str, bool | None], ...]
+
+    @property
+    def differs(self) -> bool:
+        return self.policy.differs or self.reserved.differs or self.allocatable.differs or bool(self.other_changes)
 
 
 @dataclass(frozen=True)
@@ -82,11 +89,15 @@ class Cause:
     nodes: list[str]
     entries: list[tuple[Message, str]]
 
-    def by_remedy(self, limit: int | None = None) -> dict[str, list[Message]]:
+    def by_remedy(self, start: int = 0, stop: int | None = None) -> dict[str, list[Message]]:
         messages = defaultdict(list)
-        for message, remedy in self.entries[:limit]:
+        for message, remedy in self.entries[start:stop]:
             messages[remedy].append(message)
         return dict(messages)
+
+
+def reserved_cpus_of(figures: NodeFigures) -> str:
+    return figures.reserved_cpus or str(figures.settings.get("reservedSystemCPUs") or "")
 
 
 def outcome_of(node: NodeReport) -> Outcome:
@@ -122,9 +133,23 @@ def request_labels(rows: Iterable[Row]) -> dict[str, str]:
     return {request: f"#{number}" for number, request in enumerate(requests, 1)} if len(requests) > 1 else {}
 
 
+def prediction_note(rows: Iterable[Row]) -> str | None:
+    """An arrow on a node that the run left alone must not read as a change made."""
+    statuses = {row.outcome.status for row in rows if row.outcome.differs}
+    names = [spaced(status) for status in LEFT_AS_FOUND if status in statuses]
+    return f"Where the status is {' or '.join(names)}, the value after an arrow is a prediction." if names else None
+
+
 def questions_asked(nodes: Iterable[NodeReport]) -> list[str]:
     asked = {question for node in nodes for question in node.starts}
     return [question for question in QUESTIONS if question in asked]
+
+
+def tightest_wave(waves: Iterable[WaveReport]) -> int | None:
+    """The number of the first wave with the least headroom."""
+    headrooms = [(wave.cpu_headroom_millicores, number) for number, wave in enumerate(waves, 1)]
+    known = [(headroom, number) for headroom, number in headrooms if headroom is not None]
+    return min(known)[1] if known else None
 
 
 def fold_checks(nodes: Iterable[NodeReport]) -> list[OpenCheck]:
@@ -160,11 +185,10 @@ def fold_findings(findings: Iterable[Finding]) -> list[Cause]:
 def _columns(figures: NodeFigures | None) -> tuple[str | None, str | None, str | None]:
     if figures is None:
         return None, None, None
-    return (
-        str(figures.settings.get("cpuManagerPolicy") or "none"),
-        figures.reserved_cpus or str(figures.settings.get("reservedSystemCPUs") or "-"),
-        cpu_amount(figures.allocatable_millicores),
-    )
+    policy = str(figures.settings.get("cpuManagerPolicy") or "none")
+    # The static policy always reserves some, so there a missing figure does not mean none.
+    reserved = reserved_cpus_of(figures) or ("none" if policy == "none" else "unknown")
+    return policy, reserved, cpu_amount(figures.allocatable_millicores)
 
 
 def _other_changes(node: NodeReport) -> tuple[tuple[str, Change], ...]:

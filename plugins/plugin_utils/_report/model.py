@@ -25,6 +25,7 @@ Status = Literal[
     "repaired",
 ]
 STATUSES: tuple[Status, ...] = get_args(Status)
+LEFT_AS_FOUND: tuple[Status, ...] = ("audited", "deferred", "not_started", "refused")
 CHECK_RESULTS = ("passed", "failed", "not_checked")
 
 

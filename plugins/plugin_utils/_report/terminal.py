@@ -5,7 +5,18 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from .folding import URGENCY, Message, Row, fold_checks, fold_findings, fold_nodes, questions_asked, request_labels
+from .folding import (
+    URGENCY,
+    Message,
+    Row,
+    fold_checks,
+    fold_findings,
+    fold_nodes,
+    prediction_note,
+    questions_asked,
+    request_labels,
+    tightest_wave,
+)
 from .model import Report, WaveReport
 from .wording import ANSWERS, CAPACITY_VERDICTS, QUESTIONS, counted, cpu_amount, host_list, printable, spaced
 
@@ -13,8 +24,8 @@ MAX_ROWS = 20
 MAX_WAVES = 6
 MAX_MESSAGES = {"info": 3, "warning": 5, "error": 10}
 MAX_CHECK_DETAILS = 3
-_HOST_COLUMN_WIDTH = 32
-_HOST_LIST_WIDTH = 72
+_HOST_COLUMN_WIDTH = 36
+_HOST_LIST_WIDTH = 100
 
 
 def render_text(report: Report) -> str:
@@ -24,11 +35,11 @@ def render_text(report: Report) -> str:
 
 def _headline(report: Report) -> str:
     summary = report.summary()
-    title = report.playbook + (" (check mode, nothing was changed)" if report.check_mode else "")
+    mode = " (check mode, nothing was changed)" if report.check_mode else ""
     statuses = [f"{summary['statuses'][status]} {spaced(status)}" for status in URGENCY if summary["statuses"][status]]
     nodes = counted(summary["nodes"], "node") + (f": {', '.join(statuses)}" if statuses else "")
     findings = f"{counted(summary['findings']['error'], 'error')}, {counted(summary['findings']['warning'], 'warning')}"
-    return f"{title} {'FAILED' if report.failed else 'finished'}. {nodes}. {findings}."
+    return f"{report.playbook} {'FAILED' if report.failed else 'finished'}{mode}. {nodes}. {findings}."
 
 
 def _nodes(report: Report) -> list[str]:
@@ -53,6 +64,8 @@ def _nodes(report: Report) -> list[str]:
     if labels:
         requests = dict.fromkeys(row.outcome.requested for row in shown)
         lines += [f"{labels[request]} asked for {request}" for request in requests]
+    if note := prediction_note(shown):
+        lines.append(note)
     return lines
 
 
@@ -109,7 +122,7 @@ def _waves(report: Report) -> list[str]:
         return [capacity] if capacity else []
 
     waves = dict(enumerate(report.waves, 1))
-    shown = set(waves) if len(waves) <= MAX_WAVES else _telling_waves(waves)
+    shown = set(waves) if len(waves) <= MAX_WAVES else {1, 2, tightest_wave(report.waves), len(waves)}
     widest = max(len(wave.nodes) for wave in report.waves)
     lines = [f"{counted(len(waves), 'wave')} of at most {counted(widest, 'node')}. {capacity}".rstrip()]
     for number, wave in waves.items():
@@ -118,12 +131,6 @@ def _waves(report: Report) -> list[str]:
         elif number - 1 in shown:
             lines.append("  ...")
     return lines
-
-
-def _telling_waves(waves: dict[int, WaveReport]) -> set[int]:
-    """The first two, the last, and the one with the least headroom."""
-    known = [(wave.cpu_headroom_millicores, n) for n, wave in waves.items() if wave.cpu_headroom_millicores is not None]
-    return {1, 2, len(waves), min(known)[1] if known else 1}
 
 
 def _wave_line(number: int, wave: WaveReport) -> str:
@@ -152,7 +159,7 @@ def _findings(report: Report) -> list[str]:
         limit = MAX_MESSAGES[cause.severity]
         reach = f" ({counted(len(cause.nodes), 'node')})" if len(cause.nodes) > 1 else ""
         lines += ["", f"{cause.severity.upper()} {cause.code}{reach}"]
-        for remedy, messages in cause.by_remedy(limit).items():
+        for remedy, messages in cause.by_remedy(stop=limit).items():
             for message in messages:
                 where = f"{host_list(message.nodes, _HOST_LIST_WIDTH)}: " if message.nodes else ""
                 lines.append(f"  {where}{message.text}")

@@ -1,0 +1,120 @@
+"""The report as one page, with no script and nothing to fetch."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from . import folding, wording
+from .cpu_map import CpuMap, cpu_map_of
+from .model import NodeReport, Report, Status, WaveReport
+
+# The tone picks a colour, and the sign says the same without one.
+STATUS_STYLES: dict[Status, tuple[str, str]] = {
+    "failed": ("error", "✕"),
+    "rolled_back": ("error", "↩"),
+    "refused": ("warning", "!"),
+    "repaired": ("good", "+"),
+    "changed": ("good", "✓"),
+    "planned": ("info", "→"),
+    "not_started": ("quiet", "·"),
+    "deferred": ("quiet", "»"),
+    "audited": ("info", "○"),
+    "unchanged": ("quiet", "="),
+}
+
+
+@dataclass(frozen=True)
+class NodeView:
+    report: NodeReport
+    anchor: str
+    outcome: folding.Outcome
+    cpu_map: CpuMap
+    causes: list[folding.Cause]
+
+
+@dataclass(frozen=True)
+class WaveView:
+    report: WaveReport
+    number: int
+    percent: int  # the headroom's size against the largest of any wave
+    short: bool
+    tightest: bool
+
+
+def render_html(report: Report) -> str:
+    causes = folding.fold_findings(report.findings)[::-1]  # A page is read from the top, so errors lead.
+    rows = folding.fold_nodes(report.nodes)
+    template = _environment().get_template("page.html.j2")
+    return template.render(
+        report=report,
+        summary=report.summary(),
+        rows=rows,
+        labels=folding.request_labels(rows),
+        prediction_note=folding.prediction_note(rows),
+        questions=folding.questions_asked(report.nodes),
+        waves=_wave_views(report.waves),
+        checks=folding.fold_checks(report.nodes)[::-1],
+        causes=causes,
+        nodes=_node_views(report.nodes, causes),
+    )
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        finalize=_neutralised,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        counted=wording.counted,
+        cpu_amount=wording.cpu_amount,
+        host_list=wording.host_list,
+        spaced=wording.spaced,
+    )
+    environment.globals.update(
+        ANSWERS=wording.ANSWERS,
+        CAPACITY_VERDICTS=wording.CAPACITY_VERDICTS,
+        QUESTIONS=wording.QUESTIONS,
+        STATUS_STYLES=STATUS_STYLES,
+    )
+    return environment
+
+
+def _neutralised(value: Any) -> Any:
+    """Markup is what our own macros return; any other text is data."""
+    return wording.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _node_views(nodes: list[NodeReport], causes: list[folding.Cause]) -> list[NodeView]:
+    causes_by_name = defaultdict(set)
+    for index, cause in enumerate(causes):
+        for name in cause.nodes:
+            causes_by_name[name].add(index)
+
+    views = []
+    ordered = sorted(nodes, key=lambda node: (folding.urgency_of(node), wording.natural_order(node.host)))
+    for number, node in enumerate(ordered, 1):
+        indexes = causes_by_name[node.host] | causes_by_name[node.node or node.host]
+        own_causes = [causes[index] for index in sorted(indexes)]
+        views.append(NodeView(node, f"node-{number}", folding.outcome_of(node), cpu_map_of(node), own_causes))
+    return views
+
+
+def _wave_views(waves: list[WaveReport]) -> list[WaveView]:
+    known = [wave.cpu_headroom_millicores for wave in waves if wave.cpu_headroom_millicores is not None]
+    scale = max(map(abs, known), default=0) or 1
+    tightest = folding.tightest_wave(waves)
+    views = []
+    for number, wave in enumerate(waves, 1):
+        headroom = wave.cpu_headroom_millicores or 0
+        views.append(WaveView(wave, number, round(100 * abs(headroom) / scale), headroom < 0, number == tightest))
+    return views
