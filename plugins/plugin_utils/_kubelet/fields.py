@@ -22,6 +22,25 @@ FLAG_OF_FIELD = {
 }
 FIELDS = tuple(FLAG_OF_FIELD)
 
+# Not ours to change, but a start depends on how they go with our fields.
+FLAG_OF_RELATED_FIELD = {
+    "kubeReservedCgroup": "kube-reserved-cgroup",
+    "systemReservedCgroup": "system-reserved-cgroup",
+    "evictionHard": "eviction-hard",
+}
+MODELLED_FIELDS = frozenset({*FIELDS, *FLAG_OF_RELATED_FIELD, "mergeDefaultEvictionSettings"})
+
+SINCE_MINOR = {
+    "topologyManagerPolicy": 16,
+    "reservedSystemCPUs": 17,
+    "topologyManagerScope": 20,
+    "memoryManagerPolicy": 21,
+    "reservedMemory": 21,
+    "cpuManagerPolicyOptions": 22,
+    "topologyManagerPolicyOptions": 26,
+    "mergeDefaultEvictionSettings": 33,
+}
+
 OPTION_FIELDS = ("cpuManagerPolicyOptions", "topologyManagerPolicyOptions")
 RESERVATION_FIELDS = ("kubeReserved", "systemReserved")
 MAP_FIELDS = frozenset({*OPTION_FIELDS, *RESERVATION_FIELDS, "featureGates"})

@@ -1,0 +1,207 @@
+"""The configuration that a kubelet ends up with: the file, then drop-ins, then flags."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._findings import Code, Finding
+from .command_line import read_command_line
+from .documents import HEADER, read_document, type_findings
+from .fields import DEFAULTS, FIELDS, Settings
+from .flags import last_value
+from .gates import gate_enabled, gate_findings
+from .version import Version
+
+DROP_INS_UNSUPPORTED = Code("drop_ins_unsupported", "error", "This kubelet cannot use a drop-in directory as it is.")
+DROP_IN_RESETS = Code("drop_in_resets", "warning", "On kubelet 1.28 a drop-in resets fields that it does not name.")
+
+OLDEST_MINOR, NEWEST_MINOR = 10, 37
+DROP_IN_VARIABLE = "KUBELET_CONFIG_DROPIN_DIR_ALPHA"
+_DEFAULT_EVICTION = {"memory.available": "100Mi"}
+
+
+@dataclass(frozen=True)
+class KubeletInputs:
+    """`config` is None without `--config`; a drop-in's document is None if its file is empty."""
+
+    version: Version
+    flags: Sequence[str]
+    config: Mapping[str, Any] | None
+    drop_ins: Sequence[tuple[str, Mapping[str, Any] | None]] = ()
+    config_path: str = ""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    distribution: str = "kubernetes"
+
+    @classmethod
+    def from_settings(cls, version: Version, settings: Settings, distribution: str = "kubernetes") -> KubeletInputs:
+        """A kubelet whose only configuration is a file with these settings."""
+        return cls(version, (), {**HEADER, **settings}, config_path="the settings", distribution=distribution)
+
+    @property
+    def minor(self) -> int:
+        """The minor version whose rules apply."""
+        return NEWEST_MINOR if self.version.at_least(1, NEWEST_MINOR) else self.version.minor
+
+    @property
+    def is_openshift4(self) -> bool:
+        return self.distribution.lower().startswith(("openshift", "okd")) and self.minor > 11
+
+
+@dataclass(frozen=True)
+class Effective:
+    """`settings` is as written. `config` has defaults and related fields too, and no value of a wrong type."""
+
+    settings: Settings
+    config: dict[str, Any]
+    sources: dict[str, str]
+    findings: tuple[Finding, ...]
+    minor: int
+
+    def gate(self, name: str) -> bool:
+        return gate_enabled(name, self.config.get("featureGates", {}), self.minor)
+
+    def where(self, name: str) -> str:
+        """A field and its source, to begin a sentence with."""
+        source = self.sources.get(name)
+        return name if source is None else f"{name} ({'a flag' if source == 'flag' else source})"
+
+
+def drop_in_order(paths: Iterable[str]) -> list[str]:
+    """The files that the kubelet reads, in its order: `*.conf`, depth first, names compared as bytes."""
+    return sorted((path for path in paths if path.endswith(".conf")), key=lambda path: path.split("/"))
+
+
+def resolve(inputs: KubeletInputs) -> Effective:
+    layers = _Layers(inputs)
+    layers.read_file()
+    layers.read_drop_ins()
+    layers.read_flags()
+    values, sources = layers.values, layers.sources
+    config = {**DEFAULTS, **{name: value for name, value in values.items() if not type_findings(name, value, "")}}
+    if last_value(inputs.flags, "experimental-allocatable-ignore-eviction") == "true":
+        config["evictionHard"] = {}
+    return Effective(
+        settings={name: copy.deepcopy(values[name]) for name in FIELDS if name in values},
+        config=config,
+        sources={name: sources[name] for name in values if name in sources},
+        findings=tuple(layers.findings),
+        minor=inputs.minor,
+    )
+
+
+class _Layers:
+    """Lays each source over those before it."""
+
+    def __init__(self, inputs: KubeletInputs) -> None:
+        self.inputs = inputs
+        self.minor = inputs.minor
+        self.values: dict[str, Any] = {}
+        self.sources: dict[str, str] = {}
+        self.findings: list[Finding] = []
+        self._judged_gates: set[tuple[str, bool]] = set()
+        self._gate_sources: dict[str, str] = {}
+
+    def read_file(self) -> None:
+        if self.inputs.config is not None:
+            path = self.inputs.config_path or "the configuration file"
+            values, findings = read_document(self.inputs.config, path, self.minor)
+            self.findings += findings
+            self.values = {name: _with_zero_values(name, value) for name, value in values.items() if value is not None}
+            self._note_sources(values, path)
+            self._apply_defaults()
+        eviction = self.values.get("evictionHard")
+        # From 1.26 the default is filled in while loading the file, so a kubelet without a file has none.
+        if eviction is None and (self.inputs.config is not None or self.minor < 26):
+            self.values["evictionHard"] = dict(_DEFAULT_EVICTION)
+        elif isinstance(eviction, Mapping) and self.values.get("mergeDefaultEvictionSettings"):
+            self.values["evictionHard"] = {**_DEFAULT_EVICTION, **eviction}
+
+    def read_drop_ins(self) -> None:
+        self.findings += _drop_in_support(self.inputs)
+        if self.minor < 28 or not self.inputs.drop_ins:
+            return
+        # Before 1.32 the drop-ins are merged with each other and then laid over the file, by a decoder that
+        # ignores case. So `null` can take back only what an earlier drop-in set.
+        in_two_steps = self.minor < 32
+        merged = {} if in_two_steps else self.values
+        file_sources = dict(self.sources)
+        for path, document in self.inputs.drop_ins:
+            values, findings = read_document(document, path, self.minor, any_case=in_two_steps)
+            self.findings += findings
+            merged = _merge_patch(merged, values)
+            self._note_sources(values, path)
+        if in_two_steps:
+            self.sources.update({name: path for name, path in file_sources.items() if name not in merged})
+            self.values = _merge_patch(self.values, merged)
+        else:
+            self.values = merged
+            self._apply_defaults()
+
+    def read_flags(self) -> None:
+        values, findings = read_command_line(self.inputs.flags, self.minor)
+        self.findings += findings
+        self._note_sources(values, "flag")
+        # A map flag replaces the whole map. Only the gates merge.
+        if "featureGates" in values and isinstance(self.values.get("featureGates"), Mapping):
+            values["featureGates"] = {**self.values["featureGates"], **values["featureGates"]}
+        self.values.update(values)
+        self._judge_gates()
+
+    def _note_sources(self, values: Mapping[str, Any], source: str) -> None:
+        self.sources.update(dict.fromkeys(values, source))
+        if isinstance(values.get("featureGates"), Mapping):
+            where = "--feature-gates" if source == "flag" else source
+            self._gate_sources.update(dict.fromkeys(map(str, values["featureGates"]), where))
+
+    def _apply_defaults(self) -> None:
+        self.values = {name: value for name, value in self.values.items() if name not in DEFAULTS or value != ""}
+        # From 1.32 defaulting checks the gates, before a later source can correct them.
+        if self.minor >= 32:
+            self._judge_gates()
+
+    def _judge_gates(self) -> None:
+        gates = self.values.get("featureGates")
+        for name, enabled in gates.items() if isinstance(gates, Mapping) else ():
+            if isinstance(enabled, bool) and (name, enabled) not in self._judged_gates:
+                self._judged_gates.add((name, enabled))
+                where = self._gate_sources[name]
+                self.findings += gate_findings({name: enabled}, self.minor, where, self.inputs.is_openshift4)
+
+
+def _with_zero_values(name: str, value: Any) -> Any:
+    """In the main file `key: null` does not remove the key: it gives it Go's zero value."""
+    if not isinstance(value, Mapping):
+        return value
+    zero = False if name == "featureGates" else ""
+    return {str(key): zero if item is None else item for key, item in value.items()}
+
+
+def _merge_patch(base: Mapping[str, Any], patch: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for name, value in patch.items():
+        if value is None:
+            merged.pop(name, None)
+        elif isinstance(value, Mapping):
+            earlier = merged[name] if isinstance(merged.get(name), Mapping) else {}
+            pairs = {**earlier, **{str(key): item for key, item in value.items()}}
+            merged[name] = {key: item for key, item in pairs.items() if item is not None}
+        else:
+            merged[name] = value
+    return merged
+
+
+def _drop_in_support(inputs: KubeletInputs) -> list[Finding]:
+    directory = last_value(inputs.flags, "config-dir")
+    if inputs.minor < 28 and (inputs.drop_ins or directory is not None):
+        message = f"Kubelet {inputs.version} has no --config-dir: it exists from 1.28."
+        return [DROP_INS_UNSUPPORTED.finding(message, "Move the settings to the main file and remove the flag.")]
+    if inputs.minor < 30 and (inputs.drop_ins or directory) and DROP_IN_VARIABLE not in inputs.environment:
+        message = f"Kubelet {inputs.version} refuses --config-dir unless {DROP_IN_VARIABLE} is in its environment."
+        return [DROP_INS_UNSUPPORTED.finding(message, "Set that variable in the unit, or remove the flag.")]
+    if inputs.minor == 28 and inputs.drop_ins:
+        message = f"Kubelet {inputs.version} may reset fields that a drop-in does not name, so the result is unknown."
+        return [DROP_IN_RESETS.finding(message, "Move the settings to the main file, or upgrade the kubelet.")]
+    return []

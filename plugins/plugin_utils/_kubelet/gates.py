@@ -1,0 +1,71 @@
+"""The feature gates that bear on the CPU, memory and topology managers, by minor version."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from .._findings import Code, Finding, Severity
+from .wording import shown, squashed
+
+GATE_UNKNOWN = Code("gate_unknown", "error", "A feature gate does not exist in this kubelet version.")
+GATE_LOCKED = Code("gate_locked", "error", "A feature gate is turned off that this kubelet version has locked on.")
+GATE_OFF = Code("gate_off", "error", "A setting needs a feature gate that is off.")
+
+NEVER = 10**6
+
+
+@dataclass(frozen=True)
+class _Life:
+    added: int
+    on: int = NEVER
+    locked: int = NEVER
+    removed: int = NEVER
+
+
+_GATES = {
+    "CPUManager": _Life(8, on=10, locked=26, removed=33),
+    "CPUManagerPolicyOptions": _Life(22, on=23, locked=33),
+    "CPUManagerPolicyAlphaOptions": _Life(23),
+    "CPUManagerPolicyBetaOptions": _Life(23, on=23),
+    "TopologyManager": _Life(16, on=18, locked=27, removed=29),
+    "TopologyManagerPolicyOptions": _Life(26, on=28, locked=36),
+    "TopologyManagerPolicyAlphaOptions": _Life(26),
+    "TopologyManagerPolicyBetaOptions": _Life(26, on=28),
+    "MemoryManager": _Life(21, on=22, locked=32, removed=36),
+    "PodLevelResourceManagers": _Life(36),
+}
+_GATE_OF_SQUASHED = {squashed(name): name for name in _GATES}
+
+
+def gate_enabled(name: str, gates: Mapping[str, bool], minor: int) -> bool:
+    life = _GATES[name]
+    if minor < life.added or minor >= life.locked:
+        return minor >= life.locked
+    on_by_default = minor >= life.on
+    is_beta = on_by_default or name.endswith("BetaOptions")
+    return gates.get(name, gates.get("AllBeta" if is_beta else "AllAlpha", on_by_default))
+
+
+def gate_findings(gates: Mapping[str, bool], minor: int, where: str, tolerates_unknown: bool) -> list[Finding]:
+    """Gates of other features are not judged."""
+    findings = []
+    for name, enabled in gates.items():
+        meant = _GATE_OF_SQUASHED.get(squashed(name))
+        if meant is None:
+            continue
+        life = _GATES[meant]
+        subject, remedy = f"The feature gate {shown(name)} in {where}", "Remove it from featureGates."
+        if name != meant:
+            problem, remedy = "does not exist", f"Write {meant}."
+        elif minor < life.added:
+            problem = f"does not exist before kubelet 1.{life.added}"
+        elif minor >= life.removed:
+            problem = f"was removed in kubelet 1.{life.removed}; naming it is fatal from that version"
+        else:
+            if minor >= life.locked and not enabled:
+                findings.append(GATE_LOCKED.finding(f"{subject} cannot be off from kubelet 1.{life.locked}.", remedy))
+            continue
+        severity: Severity = "warning" if tolerates_unknown else "error"
+        findings.append(GATE_UNKNOWN.finding(f"{subject} {problem}.", remedy, severity=severity))
+    return findings
