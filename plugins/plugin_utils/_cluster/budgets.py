@@ -14,7 +14,7 @@ BUDGETS_OVERLAP = Code("drain_budgets_overlap", "error", "A pod is under several
 
 
 def budgets_for(api: ApiClient, pods: Iterable[Json]) -> list[Json]:
-    """The budgets in these pods' namespaces, each with its `apiVersion`, on which an empty selector's meaning depends."""
+    """The budgets in these pods' namespaces. Each has its `apiVersion`, which decides what an empty selector means."""
 
     def listed(namespace: str, version: str) -> list[Json]:
         path = namespaced(namespace, "poddisruptionbudgets", api=f"/apis/{version}")
@@ -92,7 +92,7 @@ def budget_blockers(pods: Iterable[Json], budgets: list[Json]) -> list[Finding]:
 def overlap(pod: Json, budgets: list[Json]) -> Finding:
     names = ", ".join(map(full_name, budgets)) or "names not readable"
     return BUDGETS_OVERLAP.finding(
-        f"Pod {full_name(pod)} on {node_of(pod)} is under several budgets ({names}), so the API server will not evict it.",
+        f"Pod {full_name(pod)} on {node_of(pod)} is under several budgets ({names}) and cannot be evicted.",
         "Change their selectors so that one budget covers the pod.",
         node_of(pod),
     )

@@ -191,7 +191,7 @@ class ApiClient:
         if isinstance(error, ssl.SSLCertVerificationError):
             return ApiError(
                 f"The certificate of {self.address} is not trusted: {error.verify_message.rstrip('.')}.",
-                "Give the cluster's CA as `ca_cert` or in the kubeconfig, and use an address that the certificate names.",
+                "Give the cluster's CA as `ca_cert` or in the kubeconfig, and use a name that the certificate has.",
                 code=API_TLS,
             )
         cut_off = isinstance(error, ssl.SSLEOFError | ssl.SSLZeroReturnError | ssl.SSLSyscallError)

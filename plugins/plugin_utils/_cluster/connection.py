@@ -12,6 +12,7 @@ import ssl
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -172,12 +173,12 @@ def _from_kubeconfig(
         "validate_certs": getattr(loaded, "verify_ssl", True),
         "server_name": loader._cluster.safe_get("tls-server-name"),
         "proxy": loader._cluster.safe_get("proxy-url"),
-        "expires_at": max(expiry.timestamp() - 30, time.time() + 10) if hasattr(expiry, "timestamp") else None,
+        "expires_at": max(expiry.timestamp() - 30, time.time() + 10) if isinstance(expiry, datetime) else None,
     }
     if "exec" in user and not (found["authorization"] or found["client_cert"] or "api_key" in chosen):
         raise _invalid(
             f"{label} logs in with the command {user['exec'].get('command')!r}, which gave no credentials.",
-            "Check that it is installed on the controller and that you are logged in: `kubectl version` shows its error.",
+            "Check that the controller has it and that you are logged in: `kubectl version` shows its error.",
         )
     return found
 

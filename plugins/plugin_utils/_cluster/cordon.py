@@ -1,4 +1,4 @@
-"""Cordons that remember whose they are. The record is written with the cordon, so a killed run leaves both or neither."""
+"""Cordons that remember whose they are. Record and cordon are one write, so a killed run leaves both or neither."""
 
 from __future__ import annotations
 

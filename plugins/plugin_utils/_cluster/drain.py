@@ -141,7 +141,7 @@ def drain(
     environ: Mapping[str, str],
     check_mode: bool = False,
 ) -> DrainResult:
-    """Evict until the nodes, which must be cordoned, are empty. Raises `Refused` with a finding for each pod in the way."""
+    """Evict until the nodes, which must be cordoned, are empty. `Refused` has a finding for each pod in the way."""
     run = _Drain(api, names, options, own_pod(environ), check_mode)
     if not poll(run.step, options.timeout, tick):
         raise Refused(run.timeout_findings())

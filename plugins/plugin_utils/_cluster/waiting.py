@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
+from .._findings import Finding
 from .client import ApiError
 
 Tick = Callable[[str], None]
@@ -19,6 +21,19 @@ WARM_UP = 15
 
 def silent(status: str) -> None:
     """The tick of a caller that shows no progress."""
+
+
+def throttled(show: Tick, seconds: float = 10) -> Tick:
+    """A tick that passes on one line in every `seconds`, and none for a shorter wait."""
+    due = time.monotonic() + seconds
+
+    def tick(status: str) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + seconds
+            show(status)
+
+    return tick
 
 
 def poll(look: Callable[[], str | None], timeout: float, tick: Tick) -> bool:
@@ -58,3 +73,7 @@ def some(names: Sequence[str], limit: int = 3) -> str:
     """A list short enough for a status line."""
     rest = f" and {len(names) - limit} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + rest
+
+
+def after(timeout: float, finding: Finding) -> Finding:
+    return replace(finding, message=f"After {timeout:g} s: {finding.message}")
