@@ -42,6 +42,10 @@ def bind(source: Path, target: Path) -> None:
     _call("mount", source, target, None, ctypes.c_ulong(BIND | RECURSIVE), None)
 
 
+def unmount(target: Path | str) -> None:
+    _call("umount2", target, 2)  # MNT_DETACH
+
+
 def private_mounts() -> None:
     """From here on this process's mounts are its own, and go when it does."""
     unshare(NEW_MOUNT)
@@ -51,7 +55,7 @@ def private_mounts() -> None:
 def change_root(root: Path) -> None:
     os.chdir(root)
     _call("pivot_root", ".", ".")
-    _call("umount2", ".", 2)  # MNT_DETACH
+    unmount(".")
     os.chdir("/")
 
 
@@ -80,3 +84,12 @@ def is_held(lock: Path) -> bool:
     except FileNotFoundError:
         pass
     return False
+
+
+def hold_for_life(lock: Path) -> None:
+    """Create a lock file with our PID in it, which is held from the moment it exists until this process ends."""
+    pending = lock.with_suffix(".new")
+    descriptor = os.open(pending, os.O_WRONLY | os.O_CREAT, 0o600)
+    fcntl.flock(descriptor, fcntl.LOCK_EX)
+    os.write(descriptor, str(os.getpid()).encode())
+    pending.rename(lock)

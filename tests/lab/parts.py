@@ -32,6 +32,8 @@ HOST_TOOLS = {
     "ip": "iproute2",
     "mount": "mount",
     "nsenter": "util-linux",
+    "pgrep": "procps",
+    "setsid": "util-linux",
     "ssh": "openssh-client",
     "ssh-keygen": "openssh-client",
     "unshare": "util-linux",

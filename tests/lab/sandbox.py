@@ -2,7 +2,8 @@
 
 `python -m tests.lab.sandbox DIRECTORY` builds a root file system in memory from the host's `/usr` and
 `DIRECTORY/files`, and runs the command of `DIRECTORY/machine.json` in it as PID 1, under unprivileged ids.
-When that is killed or asks for a reboot, the machine boots again. It ends on SIGTERM, or when its lifeline lock is free.
+When that is killed or asks for a reboot, the machine boots again. It ends on SIGTERM, or when its lifeline, a
+lock file, is free.
 """
 
 import json
@@ -20,6 +21,7 @@ from . import linux
 
 REBOOT = 75  # exit status by which PID 1 asks for another boot
 VOLUMES = ("/", "/var/lib", "/var/log", "/tmp")  # each can fill up on its own
+VOLUME_SIZE = "4g"
 ENVIRONMENT = {
     "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
     "AWS_EC2_METADATA_DISABLED": "true",
@@ -46,7 +48,7 @@ SYSCTLS = {
 def build_disk(directory: Path, machine: dict) -> Path:
     root = directory / "disk"
     for volume in VOLUMES:
-        linux.mount("tmpfs", root / volume[1:], "size=4g,mode=755")
+        linux.mount("tmpfs", root / volume[1:], f"size={VOLUME_SIZE},mode=755")
     for name in DIRECTORIES.split():
         (root / name).mkdir(parents=True, exist_ok=True)
     for name in ("bin", "sbin", "lib", "lib64"):
@@ -203,6 +205,7 @@ def main(directory: Path) -> int:
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM, signal.SIGCHLD])
     os.umask(0o022)
     directory.chmod(0o755)
+    linux.hold_for_life(directory / "running")
     linux.private_mounts()
     root = build_disk(directory, json.loads((directory / "machine.json").read_text()))
     while (status := boot(directory, root)) == REBOOT:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,9 +16,9 @@ from pathlib import Path
 from . import parts, runtime
 from .errors import LabError
 from .files import Files
+from .places import CHECKOUT
 from .topology import Topology
 
-CHECKOUT = Path(__file__).parents[2]
 CONFIG = "/etc/kubernetes/kubelet.yaml"
 DROP_INS = "/etc/kubernetes/kubelet.conf.d"
 STATE = "/var/lib/kubelet/cpu_manager_state"
@@ -113,6 +114,11 @@ def _observe(machine: subprocess.Popen, directory: Path) -> dict:
     def read(path: str) -> str | None:
         file = Path(f"/proc/{machine.pid}/root{directory}/disk{path}")
         return file.read_text() if file.exists() else None
+
+    # Just after it starts, the kubelet drops the entries of pods that it does not have, which here is all of them.
+    deadline = time.monotonic() + 3
+    while starts and '"entries"' in f"{read(STATE)}{read(MEMORY_STATE)}" and time.monotonic() < deadline:
+        time.sleep(0.05)
 
     return {
         "starts": starts,
