@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The filter `start_verdict`. Its documentation is in start_verdict.yml."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ansible.errors import AnsibleFilterError
+from ansible.utils.unsafe_proxy import wrap_var
+
+from ..plugin_utils._action import plain
+from ..plugin_utils._errors import CpuManagerError
+from ..plugin_utils._formats.documents import load_document
+from ..plugin_utils._kubelet.case import judge_case
+
+
+def start_verdict(case: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        # The findings quote text from files, which must never be templated.
+        return wrap_var(judge_case(plain(case), load_document))
+    except CpuManagerError as error:
+        raise AnsibleFilterError(f"start_verdict: {error}") from None
+
+
+class FilterModule:
+    def filters(self) -> dict[str, Callable[..., Any]]:
+        return {"start_verdict": start_verdict}
