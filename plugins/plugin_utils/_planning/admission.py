@@ -1,0 +1,216 @@
+"""Pods that stay on a node are admitted again when its kubelet starts, against the new allocatable."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from .._errors import CpuManagerError
+from .._findings import Code, Finding
+from .._kubelet.version import Version
+from .._kubelet.wording import counted
+from .interface import Pinning
+from .objects import Pod
+from .pinning import SMT_ALIGNMENT, ExclusivePool
+from .problem import MANAGEMENT_CORES, Problem
+from .wording import listed, quantity
+
+POD_REJECTED = Code(
+    "pod_would_be_rejected", "error", "The restarted kubelet would reject a pod that stays on the node."
+)
+ADMISSION_IN_DOUBT = Code(
+    "admission_in_doubt", "warning", "Whether the restarted kubelet admits a pod depends on what cannot be seen."
+)
+THIN_MARGIN = Code("thin_cpu_margin", "warning", "The pods that stay on a node leave it very little CPU.")
+COMPLETED_PODS = Code(
+    "completed_pods_counted", "warning", "This kubelet version can count Completed pods when it starts."
+)
+SMT_MISALIGNED = Code(
+    "smt_misaligned_pod", "warning", "A pod asks for part of a core, and may be sent to a node that refuses that."
+)
+WORKLOAD_PARTITIONING = Code(
+    "workload_partitioning", "info", "Some pods request OpenShift's management cores instead of CPU."
+)
+
+THIN_MARGIN_PERCENT = 5
+# From 1.22 a starting kubelet admitted finished pods again. The fix is in 1.32 and from these patch releases.
+_FIXED_IN_PATCH = {28: 14, 29: 9, 30: 5, 31: 1}
+
+
+def admission_findings(problem: Problem) -> Iterator[Finding]:
+    for node in problem.changes:
+        # The kubelet admits the oldest first.
+        pods = sorted((each.pod for each in problem.staying(node)), key=lambda pod: pod.created)
+        rejections = [*_over_allocatable(problem, node, pods), *_not_pinnable(problem, node, pods)]
+        yield from rejections
+        if not rejections:
+            yield from _thin_margin(problem, node, pods)
+        yield from _completed_pods(problem, node, pods)
+        yield from _partitioning(problem, node)
+    yield from _misaligned_arrivals(problem)
+
+
+def _over_allocatable(problem: Problem, node: int, pods: list[Pod]) -> Iterator[Finding]:
+    allocatable = problem.allocatable(node, changed=True)
+    for resource, reason in (("cpu", "OutOfcpu"), ("memory", "OutOfmemory"), (MANAGEMENT_CORES, "out of cores")):
+        if resource not in allocatable:
+            continue
+        used, total, rejected = 0, 0, []
+        for pod in pods:
+            asked = dict(pod.demand.amounts).get(resource, 0)
+            total += asked
+            if used + asked > allocatable[resource]:
+                rejected.append(pod)
+            else:
+                used += asked
+        if rejected:
+            yield POD_REJECTED.finding(
+                f"The pods that stay on {problem.name(node)} request {quantity(resource, total)}, and it will have "
+                f"{quantity(resource, allocatable[resource])}: {quantity(resource, total - allocatable[resource])} "
+                f"is missing. Its kubelet would reject {listed(rejected)} ({reason}).",
+                "Reserve less, or first lower the requests of these pods or take them off the node.",
+                problem.name(node),
+            )
+
+
+def _not_pinnable(problem: Problem, node: int, pods: list[Pod]) -> Iterator[Finding]:
+    name, change = problem.name(node), problem.changes[node]
+    pods = [pod for pod in pods if pod.demand.exclusive_total]
+    if not change.pinning or not pods:
+        return
+    empty, pool = ExclusivePool(change.pinning), ExclusivePool(change.pinning)
+    misaligned = [pod for pod in pods if pool.misaligned(pod.demand)]
+    if misaligned:
+        yield POD_REJECTED.finding(
+            f"With full-pcpus-only, a restart of the kubelet on {name} would reject {listed(misaligned)} "
+            f"({SMT_ALIGNMENT}): a container asks for a number of CPUs that is no multiple of {pool.step}.",
+            f"Make each whole-number CPU request a multiple of {pool.step}, or leave full-pcpus-only off.",
+            name,
+        )
+    pods = [pod for pod in pods if not pool.misaligned(pod.demand)]
+    refused = {pod: taken for pod in pods if isinstance(taken := pool.take(pod.demand), str)}
+    if refused:
+        wanted = sum(pod.demand.exclusive_total for pod in pods)
+        certain = wanted > pool.size or not all(empty.could_ever_take(pod.demand) for pod in refused)
+        parts = f" ({' and '.join(map(str, empty.free))} by NUMA node)" if len(empty.free) > 1 else ""
+        yield (POD_REJECTED if certain else ADMISSION_IN_DOUBT).finding(
+            f"The pods that stay on {name} need {counted(wanted, 'exclusive CPU')}, and it will have "
+            f"{pool.size}{parts}. Its kubelet {'would' if certain else 'may'} reject {listed(refused)} "
+            f"({listed(refused.values())}).",
+            "Reserve fewer CPUs, relax the alignment, or first shrink these pods or take them off the node.",
+            name,
+        )
+    elif not change.resets_state:
+        yield from _larger_than_free_cores(problem, node, pods, change.pinning, sum(pool.free))
+
+
+def _larger_than_free_cores(
+    problem: Problem, node: int, pods: list[Pod], pinning: Pinning, free: int
+) -> Iterator[Finding]:
+    """From 1.27 to 1.36 the kubelet looks for free cores before it notices that the container has its own."""
+    version = _version(problem, node)
+    if not pinning.full_pcpus_only or (version and (not version.at_least(1, 27) or version.at_least(1, 37))):
+        return
+    large = [pod for pod in pods if max(pod.demand.exclusive + pod.demand.exclusive_init) > free]
+    if large:
+        yield (POD_REJECTED if version else ADMISSION_IN_DOUBT).finding(
+            f"With full-pcpus-only, a restart of the kubelet on {problem.name(node)} would reject {listed(large)} "
+            f"({SMT_ALIGNMENT}): kubelets 1.27 to 1.36 compare a running container with the free cores, "
+            f"and those hold only {counted(free, 'CPU')}.",
+            "Take these pods off the node for the restart, or upgrade the kubelet first.",
+            problem.name(node),
+        )
+
+
+def _thin_margin(problem: Problem, node: int, pods: list[Pod]) -> Iterator[Finding]:
+    allocatable, used = problem.allocatable(node, changed=True).get("cpu", 0), sum(pod.demand.cpu for pod in pods)
+    if used and (allocatable - used) * 100 < THIN_MARGIN_PERCENT * allocatable:
+        largest = sorted(pods, key=lambda pod: -pod.demand.cpu)
+        yield THIN_MARGIN.finding(
+            f"The pods that stay on {problem.name(node)} request {used}m of {allocatable}m CPU, which leaves "
+            f"{allocatable - used}m. Anything more that its kubelet counts at start gets a pod rejected. "
+            f"Largest first: {listed(largest)}.",
+            "Free some CPU first, or be ready to re-create a rejected pod.",
+            problem.name(node),
+        )
+
+
+def _completed_pods(problem: Problem, node: int, pods: list[Pod]) -> Iterator[Finding]:
+    name, version = problem.name(node), _version(problem, node)
+    completed = [pod for pod in problem.completed[node] if pod.demand.cpu]
+    if problem.drains:
+        completed = [pod for pod in completed if pod.on_drain == "stays"]
+    if not completed or not version or not _counts_completed_pods(version):
+        return
+    message = (
+        f"Kubelet {version} on {name} can count Completed pods when it starts, and these request "
+        f"{sum(pod.demand.cpu for pod in completed)}m CPU: {listed(completed)}."
+    )
+    if problem.options.clear_completed:
+        yield COMPLETED_PODS.finding(message, "They will be deleted before the restart.", name, "info")
+        return
+    remedy = "Delete them first, or set `cpu_manager_clear_completed`."
+    yield COMPLETED_PODS.finding(message, remedy, name)
+    both = pods + completed
+    excess = sum(pod.demand.cpu for pod in both) - problem.allocatable(node, changed=True).get("cpu", 0)
+    if pinning := problem.changes[node].pinning:
+        excess = max(excess, 1000 * (sum(pod.demand.exclusive_total for pod in both) - ExclusivePool(pinning).size))
+    if excess > 0 and pods:
+        yield ADMISSION_IN_DOUBT.finding(
+            f"With its Completed pods counted, {name} is {excess}m CPU short, and a running pod may be rejected. "
+            f"Youngest first: {listed(pod for pod in reversed(pods) if pod.demand.cpu)}.",
+            remedy,
+            name,
+        )
+
+
+def _counts_completed_pods(version: Version) -> bool:
+    fixed = version.at_least(1, 32) or version.patch >= _FIXED_IN_PATCH.get(version.minor, version.patch + 1)
+    return version.at_least(1, 22) and not fixed
+
+
+def _partitioning(problem: Problem, node: int) -> Iterator[Finding]:
+    if MANAGEMENT_CORES not in problem.nodes[node].allocatable:
+        return
+    asked = sum(dict(each.pod.demand.amounts).get(MANAGEMENT_CORES, 0) for each in problem.running[node])
+    pinning = problem.changes[node].pinning
+    reserved = 1000 * len(pinning.reserved_cpus) if pinning else None
+    if asked:
+        crowded = reserved is not None and asked > reserved
+        yield WORKLOAD_PARTITIONING.finding(
+            f"Platform pods on {problem.name(node)} request {asked}m of {MANAGEMENT_CORES}. They run on the "
+            f"reserved CPUs{f', which will be only {reserved}m' if crowded else ''} and do not count as CPU requests.",
+            "Keep the reserved CPUs equal to the partition's CPU set, and large enough for these pods.",
+            problem.name(node),
+            "warning" if crowded else "info",
+        )
+
+
+def _misaligned_arrivals(problem: Problem) -> Iterator[Finding]:
+    strict: Counter[int] = Counter()  # The nodes that will insist on whole cores, by threads per core.
+    for node, change in problem.changes.items():
+        if change.pinning and change.pinning.full_pcpus_only:
+            strict[change.pinning.topology.threads_per_core] |= 1 << node
+    for threads, nodes in strict.items():
+        pods = [
+            pod
+            for node, running in enumerate(problem.running)
+            for pod, profile in running
+            if pod.on_drain == "moves"
+            and (problem.drains or node not in problem.changes)
+            and any(cpus % threads for cpus in pod.demand.exclusive + pod.demand.exclusive_init)
+            and profile.eligible & nodes
+        ]
+        if pods:
+            yield SMT_MISALIGNED.finding(
+                f"The scheduler does not know of full-pcpus-only, and can send {listed(pods)} to a node that will "
+                f"reject them ({SMT_ALIGNMENT}): a container's CPUs are no multiple of {threads}.",
+                f"Make those requests multiples of {threads}, or keep the pods off these nodes.",
+            )
+
+
+def _version(problem: Problem, node: int) -> Version | None:
+    try:
+        return Version.parse(problem.nodes[node].kubelet_version)
+    except CpuManagerError:
+        return None

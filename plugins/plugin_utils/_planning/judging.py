@@ -1,0 +1,162 @@
+"""Turns simulations and proofs into findings."""
+
+from __future__ import annotations
+
+import random
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from .._findings import Code, Finding
+from .problem import Problem, Workload
+from .proofs import Proof, prove_drain_stuck, prove_no_place
+from .room import Room
+from .simulation import Displaced
+from .waves import Run, replay
+from .wording import listed
+
+NO_PLACE = Code("pod_has_no_place", "error", "After the change there is no room for every pod.")
+DRAIN_STUCK = Code("drain_cannot_finish", "error", "A budget will block a drain, as replacements have nowhere to go.")
+IN_DOUBT = Code("placement_in_doubt", "warning", "A simulated rollout got stuck, but nothing proves that it must.")
+POD_WAITS = Code("pod_waits_for_node", "warning", "A pod is down until the node that it leaves is back.")
+
+MOST_TRIALS = 32
+_FEWEST_TRIALS = 3
+_SCORINGS = 1_000_000  # Nodes scored in all trials of one set of waves; about three seconds.
+_DRAINS_TRIED = 20
+
+
+@dataclass(frozen=True)
+class Trials:
+    played: int
+    failure: Run | None
+
+
+def effort(problem: Problem) -> int:
+    """How many simulations this cluster can afford."""
+    if not problem.fully_scored or not problem.drains:
+        return 1
+    moved = sum(len(problem.running[node]) for node in problem.changes)
+    return max(_FEWEST_TRIALS, min(MOST_TRIALS, _SCORINGS // (1 + 2 * moved * len(problem.nodes))))
+
+
+def try_repeatedly(problem: Problem, run: Run) -> Trials:
+    """The scheduler's choices depend on the order of evictions, so one good run is not enough."""
+    if run.failed:
+        return Trials(1, run)
+    trials = effort(problem)
+    for seed in range(1, trials):
+        again = replay(problem, run.waves if problem.options.ordered else _shuffled(run.waves, seed), seed)
+        if again.failed:
+            return Trials(seed + 1, again)
+    return Trials(trials, None)
+
+
+def refutation(problem: Problem, waves: list[tuple[int, ...]], failure: Run, numbered: bool) -> Finding | None:
+    """The finding of `does_not_fit`, if there is a proof."""
+    changed = [node for wave in waves for node in wave]
+    proof = prove_no_place(problem, changed)
+    if proof is None:
+        return _stuck_drain(problem, waves, failure, numbered)
+
+    def hopeless_after(number: int) -> bool:
+        return prove_no_place(problem, [node for wave in waves[: number + 1] for node in wave]) is not None
+
+    first = bisect_left(range(len(waves) - 1), True, key=hopeless_after)
+    pods = _most_telling_first(proof.pods, failure.outcomes[-1].stranded)
+    budgets = [problem.guards[budget].budget for each in pods for budget in each.profile.budgets]
+    refusal = f" While one is Pending, its budget refuses further evictions: {listed(budgets)}." if budgets else ""
+    return NO_PLACE.finding(
+        f"Room runs out in {_wave(problem, waves, first, numbered)}. At the end not all of these pods have a place: "
+        f"{listed(each.pod for each in pods)}. {proof.argument}{refusal}",
+        proof.remedy,
+        problem.name(waves[first][0]),
+    )
+
+
+def doubt(problem: Problem, trials: Trials, numbered: bool) -> Finding:
+    assert trials.failure
+    waves, number = trials.failure.waves, len(trials.failure.outcomes) - 1
+    outcome = trials.failure.outcomes[number]
+    remedy = "Add room, or lower the requests of these pods. Each wave is checked again before it starts."
+    if outcome.rejected:
+        event = (
+            f"the scheduler sent {listed(each.workload.pod for each in outcome.rejected)} to "
+            f"{listed(problem.name(each.node) for each in outcome.rejected)}, whose kubelet would reject them "
+            f"({listed(each.reason for each in outcome.rejected)})"
+        )
+        remedy = "Keep these pods on nodes that can pin them, with a selector or taints, or change their CPU requests."
+    elif outcome.blocked:
+        guards = [problem.guards[budget] for each in outcome.blocked for budget in each.workload.profile.budgets]
+        states = (f"{guard.budget} ({guard.healthy} Ready today, {guard.needed} needed)" for guard in guards)
+        event = f"the budget {listed(states)} kept refusing to let {_names(outcome.blocked)} go"
+        if outcome.waited:
+            event += f", while {_names(outcome.waited)} had no place"
+        else:
+            remedy = "Get the budget's other pods Ready first."
+    elif outcome.stranded:
+        asked = sum(each.workload.pod.demand.cpu for each in outcome.stranded)
+        event = f"{_names(outcome.stranded)} ({asked}m CPU) had no place when the wave was back"
+    else:
+        event = f"{_names(outcome.preempting)} found no room and could preempt other pods, which is not modelled"
+    luck = f" {trials.played - 1} before it finished." if trials.played > 1 else ""
+    return IN_DOUBT.finding(
+        f"In a simulation of {_wave(problem, waves, number, numbered)}, {event}.{luck} "
+        "Nothing proves that the real rollout must go that way.",
+        remedy,
+        problem.name(waves[number][0]),
+    )
+
+
+def waits(problem: Problem, run: Run, numbered: bool) -> Iterator[Finding]:
+    for number, outcome in enumerate(run.outcomes):
+        if outcome.failed:
+            return
+        tied = [each for each in outcome.waited if each.workload.profile.eligible.bit_count() == 1]
+        others = [each for each in outcome.waited if each.workload.profile.eligible.bit_count() > 1]
+        for pods, cause, remedy in (
+            (tied, "a volume or selector allows no other node", "Expect them to be down for that time."),
+            (others, "no other node has a place", "Expect them to be down for that time, or add a node first."),
+        ):
+            if pods:
+                yield POD_WAITS.finding(
+                    f"{_names(pods)} will be Pending until {_wave(problem, run.waves, number, numbered)} is back: "
+                    f"{cause}.",
+                    remedy,
+                    problem.name(pods[0].origin),
+                )
+
+
+def _stuck_drain(problem: Problem, waves: list[tuple[int, ...]], failure: Run, numbered: bool) -> Finding | None:
+    room = Room(problem, problem.changes, midway=True)
+    suspects = list(dict.fromkeys(each.origin for each in failure.outcomes[-1].blocked))[:_DRAINS_TRIED]
+    wave_of = {node: number for number, wave in enumerate(waves) for node in wave}
+    for node in dict.fromkeys([*suspects, *(wave_of if problem.fully_scored else ())]):
+        proof: Proof | None = prove_drain_stuck(problem, room, waves[wave_of[node]], node)
+        if proof:
+            return DRAIN_STUCK.finding(
+                f"The drain of {_wave(problem, waves, wave_of[node], numbered)} cannot finish: "
+                f"{listed(each.pod for each in proof.pods)} cannot all leave. {proof.argument}",
+                proof.remedy,
+                problem.name(node),
+            )
+    return None
+
+
+def _most_telling_first(pods: list[Workload], stranded: list[Displaced]) -> list[Workload]:
+    seen = {each.workload.pod for each in stranded}
+    return sorted(pods, key=lambda each: (not each.profile.budgets, each.pod not in seen, -each.pod.demand.cpu))
+
+
+def _shuffled(waves: list[tuple[int, ...]], seed: int) -> list[tuple[int, ...]]:
+    nodes = [node for wave in waves for node in wave]
+    random.Random(seed).shuffle(nodes)
+    return [tuple(nodes.pop() for _ in wave) for wave in waves]
+
+
+def _wave(problem: Problem, waves: list[tuple[int, ...]], number: int, numbered: bool) -> str:
+    return f"{f'wave {number + 1}' if numbered else 'the next wave'} ({listed(map(problem.name, waves[number]))})"
+
+
+def _names(pods: Iterable[Displaced]) -> str:
+    return listed(each.workload.pod for each in pods)

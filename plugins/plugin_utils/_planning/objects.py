@@ -1,0 +1,151 @@
+"""The little that planning keeps of a cluster. Replicas share their `Demand`, `Rules` and labels."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from .selectors import Selector
+
+HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
+NODE_NAME = "metadata.name"  # `matchFields` is read as a requirement on this label, which every node is given.
+CORDON_TAINT = "node.kubernetes.io/unschedulable"
+DOWN_TAINTS = (CORDON_TAINT, "node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+
+NodeTerms = tuple[Selector, ...]  # Any one of them must match.
+
+
+class Taint(NamedTuple):
+    key: str
+    value: str
+    effect: str
+
+
+class Toleration(NamedTuple):
+    key: str
+    value: str | None  # None takes any value.
+    effect: str
+
+    def tolerates(self, taint: Taint) -> bool:
+        return self.key in ("", taint.key) and self.value in (None, taint.value) and self.effect in ("", taint.effect)
+
+
+class PodTerm(NamedTuple):
+    """Some pods, counted for each value of a node label."""
+
+    topology_key: str
+    selector: Selector
+    namespaces: tuple[str, ...]
+    namespace_selector: Selector | None = None
+
+
+class Spread(NamedTuple):
+    term: PodTerm
+    max_skew: int
+    min_domains: int
+    honors_affinity: bool
+    honors_taints: bool
+
+
+class HostPort(NamedTuple):
+    protocol: str
+    port: int
+    address: str  # Empty for every address.
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Demand:
+    amounts: tuple[tuple[str, int], ...]  # CPU in millicores; `pods` is always there.
+    cpu: int
+    memory: int
+    exclusive: tuple[int, ...]  # The CPUs of each container that the static policy pins.
+    exclusive_init: tuple[int, ...]  # The same for init containers, whose CPUs are used again.
+
+    @property
+    def exclusive_total(self) -> int:
+        return max((sum(self.exclusive), *self.exclusive_init))
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Rules:
+    """Where a pod may go, and where it would like to."""
+
+    node_terms: NodeTerms
+    tolerations: tuple[Toleration, ...]
+    host_ports: tuple[HostPort, ...]
+    anti_affinity: tuple[PodTerm, ...]
+    spreads: tuple[Spread, ...]
+    preferred_nodes: tuple[tuple[int, Selector], ...]
+    preferred_pods: tuple[tuple[int, PodTerm], ...]  # Anti-affinity has a negative weight.
+    soft_spreads: tuple[Spread, ...]
+    default_scheduler: bool
+    unmodelled: tuple[str, ...]
+
+    def tolerates(self, taint: Taint) -> bool:
+        return any(toleration.tolerates(taint) for toleration in self.tolerations)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Pod:
+    namespace: str
+    name: str
+    node: str | None
+    labels: Mapping[str, str]
+    demand: Demand
+    rules: Rules
+    claims: tuple[str, ...]
+    on_drain: Literal["moves", "stays", "vanishes"]
+    replica_set: str | None  # The scheduler spreads the pods of one by default.
+    state: Literal["ready", "unready", "pending", "completed"]
+    priority: int
+    preempts: bool
+    created: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    name: str
+    labels: Mapping[str, str]
+    taints: tuple[Taint, ...]  # Without those that only say that it is down.
+    allocatable: Mapping[str, int]
+    ready: bool
+    cordoned: bool
+    held_by_us: bool  # An interrupted run had begun on it.
+    cordon_stays: bool  # Someone else cordoned it.
+    control_plane: bool
+    zone: str | None
+    kubelet_version: str
+
+    @property
+    def down(self) -> bool:
+        return self.cordoned or not self.ready
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    namespace: str
+    name: str
+    selector: Selector
+    min_available: int | str | None
+    max_unavailable: int | str | None
+    always_evicts_unready: bool
+    expected_pods: int  # As its controller last counted them; 0 if it has not.
+    uncounted: bool  # Its controller cannot count the pods, and so allows nothing.
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+@dataclass
+class Cluster:
+    nodes: dict[str, Node] = field(default_factory=dict)
+    pods: list[Pod] = field(default_factory=list)
+    budgets: list[Budget] = field(default_factory=list)
+    claims: dict[tuple[str, str], str] = field(default_factory=dict)  # The volume of each bound claim.
+    volumes: dict[str, NodeTerms] = field(default_factory=dict)
+    namespaces: dict[str, Mapping[str, str]] = field(default_factory=dict)

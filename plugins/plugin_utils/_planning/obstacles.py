@@ -1,0 +1,91 @@
+"""What can be said about a drain before any pod is placed: hopeless budgets, and rules that are not modelled."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from .._findings import Code, Finding
+from .._kubelet.wording import counted
+from .problem import Guard, Problem, Workload
+from .wording import listed
+
+BUDGET_NEVER_ALLOWS = Code("budget_never_allows", "error", "A disruption budget can never allow an eviction.")
+BUDGETS_OVERLAP = Code("pod_under_two_budgets", "error", "The API server evicts no pod that two budgets cover.")
+BUDGET_UNCOUNTED = Code(
+    "budget_not_counted", "warning", "A disruption budget allows nothing, because its pods could not be counted."
+)
+NOT_MODELLED = Code("constraint_not_modelled", "warning", "A pod has a scheduling rule that the check does not model.")
+PENDING_ALREADY = Code("pods_pending_already", "info", "Pods that are Pending already compete for room.")
+RETURNS_TO_CORDONED = Code("pod_tolerates_cordon", "info", "A pod can be scheduled back onto the node being drained.")
+
+
+def drain_findings(problem: Problem) -> Iterator[Finding]:
+    if not problem.drains:
+        return
+    evicted = [each for node in problem.changes for each in problem.evicted(node)]
+    yield from _budget_findings(problem, evicted)
+
+    moved = [each for each in evicted if each.pod.on_drain == "moves"]
+    by_rule: defaultdict[str, list[Workload]] = defaultdict(list)
+    for workload in moved:
+        for rule in workload.profile.unmodelled:
+            by_rule[rule].append(workload)
+    for rule, pods in by_rule.items():
+        yield NOT_MODELLED.finding(
+            f"The place of {_names(pods)} depends on {rule}, which the check does not model.",
+            "Make sure that these pods can run on another node. Waves take one node at a time.",
+        )
+    if tolerant := [each for each in moved if each.profile.uses_down_nodes]:
+        yield RETURNS_TO_CORDONED.finding(
+            f"{_names(tolerant)} tolerate a cordon, so a replacement may land on the node that is being drained.",
+            "Narrow their tolerations if they must not run through the restart.",
+        )
+    if problem.pending:
+        yield PENDING_ALREADY.finding(
+            f"Pending already: {_names(problem.pending)}. They need no place, but take the room that they find.",
+            "Nothing needs doing, unless they ought to be running.",
+        )
+
+
+def _budget_findings(problem: Problem, evicted: list[Workload]) -> Iterator[Finding]:
+    shared: defaultdict[tuple[int, ...], list[Workload]] = defaultdict(list)
+    for workload in evicted:
+        if workload.profile.budgets and workload.pod.state != "pending":  # A Pending pod is evicted regardless.
+            shared[workload.profile.budgets].append(workload)
+    for budgets, pods in shared.items():
+        guards = [problem.guards[budget] for budget in budgets]
+        ready = [each for each in pods if each.pod.state == "ready"]
+        if len(guards) > 1:
+            yield BUDGETS_OVERLAP.finding(
+                f"The budgets {listed(guard.budget for guard in guards)} each cover {_names(pods)}, "
+                f"so the drain of {_nodes(pods)} cannot finish.",
+                "Change the selectors so that one budget covers each pod.",
+                pods[0].pod.node,
+            )
+        elif ready and guards[0].needed >= guards[0].expected:
+            yield _never_allows(guards[0], ready)
+        elif ready and guards[0].budget.uncounted:
+            yield BUDGET_UNCOUNTED.finding(
+                f"The controller of the budget {guards[0].budget} has not counted its pods, and refuses to let "
+                f"{_names(ready)} go until it has.",
+                "See `kubectl describe pdb`. Pods whose owner cannot be scaled need a whole-number minAvailable.",
+                ready[0].pod.node,
+            )
+
+
+def _never_allows(guard: Guard, pods: list[Workload]) -> Finding:
+    return BUDGET_NEVER_ALLOWS.finding(
+        f"The budget {guard.budget} needs {guard.needed} of {counted(guard.expected, 'pod')} Ready, so it never lets "
+        f"{_names(pods)} go, and the drain of {_nodes(pods)} cannot finish.",
+        "Add a replica, or change the budget to allow one disruption.",
+        pods[0].pod.node,
+    )
+
+
+def _names(pods: list[Workload]) -> str:
+    return listed(each.pod for each in pods)
+
+
+def _nodes(pods: list[Workload]) -> str:
+    return listed(each.pod.node for each in pods)

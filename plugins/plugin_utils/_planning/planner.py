@@ -1,0 +1,207 @@
+"""Plans the waves of a rollout, and checks each one again before it starts."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+
+from .._errors import CpuManagerError
+from .._findings import Code, Finding, errors_in
+from .._kubelet.wording import counted, nearest, shown
+from .admission import ADMISSION_IN_DOUBT, admission_findings
+from .interface import CapacityPlan, NodeChange, PlanOptions, Verdict, WaveCheck, parse_max_unavailable
+from .judging import IN_DOUBT, MOST_TRIALS, doubt, effort, refutation, try_repeatedly, waits
+from .objects import Cluster, Node
+from .obstacles import BUDGET_UNCOUNTED, NOT_MODELLED, drain_findings
+from .problem import Problem
+from .waves import Run, Width, build_waves, described, groups_in_order, replay
+from .wording import listed
+
+NODES_DOWN = Code("nodes_down_already", "warning", "Nodes that are down already count against max_unavailable.")
+TOO_MANY_DOWN = Code("too_many_nodes_down", "error", "More nodes have gone down than max_unavailable allows.")
+STAYS_CORDONED = Code("node_stays_cordoned", "info", "Someone else cordoned a target, so it stays cordoned.")
+WIDTH_CAPPED = Code("wave_capped_by_forks", "info", "Ansible's forks make waves narrower than max_unavailable.")
+WAVES_NARROWED = Code("waves_narrowed", "info", "Capacity or budgets make waves narrower than max_unavailable.")
+
+_DOUBTS = {code.name for code in (ADMISSION_IN_DOUBT, BUDGET_UNCOUNTED, IN_DOUBT, NOT_MODELLED)}
+_RANDOM_ORDERS = 12
+
+
+def plan_waves(cluster: Cluster, changes: Mapping[str, NodeChange], options: PlanOptions) -> CapacityPlan:
+    _check_names(cluster, changes)
+    _check_counts(options)
+    fleet = _fleet(cluster, changes, options)
+    unavailable = parse_max_unavailable(options.max_unavailable, len(fleet))
+    down = tuple(node.name for node in fleet if node.down)
+    by_name = [cluster.nodes[name] for name in sorted(changes)]
+    names = [name for group in groups_in_order(by_name, changes, options.ordered) for name in group.nodes]
+    chosen = names[: options.max_nodes]
+    if not chosen:
+        return CapacityPlan("fits", (), (), (), down)
+
+    problem = Problem(cluster, {name: changes[name] for name in chosen}, options)
+    findings = [*admission_findings(problem), *drain_findings(problem)]
+    most = min(unavailable, options.max_width or unavailable)
+    width = Width(unavailable, most, frozenset(problem.position[name] for name in down))
+    run, trouble = _search(problem, width, _verdict(findings))
+    findings += [*trouble, *waits(problem, run, numbered=True), *_width_findings(problem, width, run)]
+    return CapacityPlan(
+        _verdict(findings), described(problem, run), _sorted(findings), tuple(names[len(chosen) :]), down
+    )
+
+
+def check_wave(
+    cluster: Cluster, wave_nodes: Sequence[str], changes: Mapping[str, NodeChange], options: PlanOptions
+) -> WaveCheck:
+    """Can this wave be drained now, and has every pod a place once it is back? Later waves are not looked at."""
+    _check_names(cluster, wave_nodes)
+    problem = Problem(cluster, {name: changes.get(name, NodeChange()) for name in wave_nodes}, options)
+    findings = [
+        *_newly_down(cluster, wave_nodes, changes, options),
+        *admission_findings(problem),
+        *drain_findings(problem),
+    ]
+    if problem.drains and wave_nodes:
+        run = replay(problem, [tuple(problem.changes)], seed=0)
+        trials = try_repeatedly(problem, run)
+        if trials.failure is None:
+            findings += waits(problem, run, numbered=False)
+        elif refuted := refutation(problem, run.waves, trials.failure, numbered=False):
+            findings.append(refuted)
+        elif not errors_in(findings):
+            findings.append(doubt(problem, trials, numbered=False))
+    return WaveCheck(_verdict(findings), _sorted(findings))
+
+
+def _search(problem: Problem, width: Width, so_far: Verdict) -> tuple[Run, list[Finding]]:
+    """Wide waves; failing that waves of one, a proof, other orders; and only then doubt."""
+    changes = {problem.name(node): change for node, change in problem.changes.items()}
+
+    def build(order: Sequence[Node], most: int) -> Run:
+        return build_waves(problem, groups_in_order(order, changes, problem.options.ordered), width._replace(most=most))
+
+    by_name = [problem.nodes[node] for node in sorted(problem.changes)]
+    # A platform that picks the order also fills its waves, so their width has to be judged as it is.
+    if width.most > 1 and (so_far == "fits" or not problem.options.ordered):
+        wide = build(by_name, width.most)
+        trials = try_repeatedly(problem, wide)
+        if trials.failure is None and so_far == "fits":
+            return wide, []
+        if trials.failure and not problem.options.ordered:
+            single = build(by_name, 1)
+            refuted = refutation(problem, single.waves, trials.failure, numbered=True)
+            return single, [refuted or doubt(problem, trials, numbered=True)]
+
+    single = build(by_name, 1)
+    single.narrowed = width.most > 1 and so_far == "fits"
+    trials = try_repeatedly(problem, single)
+    if trials.failure is None:
+        return single, []
+    if refuted := refutation(problem, single.waves, trials.failure, numbered=True):
+        return single, [refuted]
+    if so_far == "does_not_fit":
+        return single, []
+    for order in _other_orders(problem):
+        other = build(order, 1)
+        other.narrowed = single.narrowed
+        if try_repeatedly(problem, other).failure is None:
+            return other, []
+    return single, [doubt(problem, trials, numbered=True)]
+
+
+def _other_orders(problem: Problem) -> Iterator[list[Node]]:
+    if not problem.options.ordered or len(problem.changes) < 2:
+        return
+    nodes = sorted(problem.changes)
+
+    def gain(node: int) -> int:
+        return problem.allocatable(node, True).get("cpu", 0) - problem.allocatable(node, False).get("cpu", 0)
+
+    def load(node: int) -> int:
+        return sum(each.pod.demand.cpu for each in problem.evicted(node))
+
+    def largest_pod(node: int) -> int:
+        return max((each.pod.demand.cpu for each in problem.evicted(node)), default=0)
+
+    orders = [sorted(nodes, key=gain, reverse=True)]
+    if problem.fully_scored:
+        orders += [sorted(nodes, key=key, reverse=reverse) for key in (largest_pod, load) for reverse in (True, False)]
+    if effort(problem) == MOST_TRIALS:
+        orders += [random.Random(seed).sample(nodes, len(nodes)) for seed in range(_RANDOM_ORDERS)]
+    for order in dict.fromkeys(map(tuple, orders)):
+        if list(order) != nodes:
+            yield [problem.nodes[node] for node in order]
+
+
+def _width_findings(problem: Problem, width: Width, run: Run) -> Iterator[Finding]:
+    for node in problem.changes:
+        if problem.nodes[node].cordon_stays:
+            yield STAYS_CORDONED.finding(
+                f"{problem.name(node)} was cordoned by someone else. It stays cordoned and takes no pods.",
+                "Uncordon it yourself when its reason is gone.",
+                problem.name(node),
+            )
+    down = [problem.name(node) for node in sorted(width.down) if not problem.nodes[node].held_by_us]
+    if down:
+        effect = "narrower" if len(down) < width.unavailable else "of one node, which is one more than it allows"
+        yield NODES_DOWN.finding(
+            f"Cordoned or not Ready already: {listed(down)}. With max_unavailable at {width.unavailable}, "
+            f"waves are {effect}.",
+            "Bring those nodes back first, or accept that more are out at once.",
+        )
+    if width.most < width.unavailable - len(down) and any(len(wave) == width.most for wave in run.waves[1:]):
+        yield WIDTH_CAPPED.finding(
+            f"max_unavailable allows {width.unavailable} nodes at once, but Ansible works on only {width.most}.",
+            f"Run with `--forks {width.unavailable}` for wider waves.",
+        )
+    if run.narrowed:
+        yield WAVES_NARROWED.finding(
+            f"Some waves take fewer than {counted(width.most, 'node')}: wider ones would leave pods without a place, "
+            "or be blocked by a budget.",
+            "Nothing needs doing. More spare capacity would make the rollout faster.",
+        )
+
+
+def _newly_down(
+    cluster: Cluster, wave: Collection[str], changes: Mapping[str, NodeChange], options: PlanOptions
+) -> Iterator[Finding]:
+    fleet = _fleet(cluster, [*changes, *wave], options)
+    unavailable = parse_max_unavailable(options.max_unavailable, len({*options.fleet, *changes, *wave}))
+    down = {node.name for node in fleet if node.down}
+    new = sorted(down.difference(wave, options.down_at_start))
+    if new and len(down.union(wave)) > unavailable:
+        yield TOO_MANY_DOWN.finding(
+            f"Cordoned or not Ready since the rollout began: {listed(new)}. With {listed(wave)}, "
+            f"{len(down.union(wave))} nodes would be out, and max_unavailable allows {unavailable}.",
+            "Find out why they are down and bring them back, then run again.",
+        )
+
+
+def _fleet(cluster: Cluster, changing: Iterable[str], options: PlanOptions) -> list[Node]:
+    return [cluster.nodes[name] for name in sorted({*options.fleet, *changing}) if name in cluster.nodes]
+
+
+def _verdict(findings: list[Finding]) -> Verdict:
+    if errors_in(findings):
+        return "does_not_fit"
+    return "unknown" if any(finding.code in _DOUBTS for finding in findings) else "fits"
+
+
+def _sorted(findings: list[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(findings, key=lambda finding: ("error", "warning", "info").index(finding.severity)))
+
+
+def _check_names(cluster: Cluster, names: Iterable[str]) -> None:
+    for name in names:
+        if name not in cluster.nodes:
+            similar = nearest(name, cluster.nodes)
+            raise CpuManagerError(
+                f"The cluster has no node {shown(name)}.",
+                f"{f'Did you mean {similar}? ' if similar else ''}Use a name from `kubectl get nodes`.",
+            )
+
+
+def _check_counts(options: PlanOptions) -> None:
+    for name, value in (("max_nodes", options.max_nodes), ("max_width", options.max_width)):
+        if value is not None and value < 1:
+            raise CpuManagerError(f"{name} cannot be {value}.", "Give a whole number from 1, or leave it out.")

@@ -1,0 +1,248 @@
+"""Arguments that no scheduler could succeed. Only these lead to `does_not_fit`."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+from .._kubelet.wording import counted
+from .nodesets import NodeSet, members, node_set
+from .packing import Item, can_be_packed
+from .problem import Problem, Workload
+from .profiles import Tally
+from .room import Room
+from .wording import listed, quantity
+
+_ADD_ROOM = "Add nodes or larger ones, reserve less, or lower the requests or replicas of these pods"
+_LARGEST_SETS = 200  # Sets of several nodes whose totals are checked.
+
+
+@dataclass(frozen=True)
+class Proof:
+    pods: list[Workload]  # At least one of them has no place.
+    argument: str
+    remedy: str
+
+
+def prove_no_place(problem: Problem, changed: Collection[int]) -> Proof | None:
+    """Once the `changed` nodes have been drained and are back."""
+    room = Room(problem, changed)
+    items: defaultdict[Item, list[Workload]] = defaultdict(list)
+    for workload in room.moved:
+        items[room.item(workload.profile)].append(workload)
+    for workload in room.preemptible:
+        items[room.preemptible_item(workload)].append(workload)
+    return (
+        _over_totals(problem, room, items)
+        or _without_any_node(problem, room)
+        or _too_few_domains(room, items)
+        or _no_packing(room, items)
+    )
+
+
+def prove_drain_stuck(problem: Problem, room: Room, wave: Sequence[int], node: int) -> Proof | None:
+    """Before the last pod of a budget may leave a node, all that the budget needs must be Ready elsewhere."""
+    leaving = [each for each in problem.evicted(node) if each.pod.state == "ready" and len(each.profile.budgets) == 1]
+    out = {problem.name(each) for each in wave}
+    for budget in dict.fromkeys(each.profile.budgets[0] for each in leaving):
+        guard = problem.guards[budget]
+        if guard.needed >= guard.expected or any(each.profile.uses_down_nodes for each in guard.pods):
+            continue
+        loose = [
+            each
+            for each in guard.pods
+            if each.pod.node is None
+            or (problem.position[each.pod.node] in problem.changes and each.pod.on_drain == "moves")
+        ]
+        # A pod on a node that changes later may be running there in spite of its rules.
+        if not all(each.pod.rules.default_scheduler for each in loose) or not all(
+            room.allowed(each.profile) >> problem.position[each.pod.node] & 1
+            for each in loose
+            if each.pod.node and each.pod.node not in out
+        ):
+            continue
+        vanishing = sum(each.pod.on_drain == "vanishes" and each.pod.node in out for each in guard.pods)
+        places = _places(room, loose, node_set(wave))
+        elsewhere = guard.expected - len(loose) - vanishing + min(len(loose), places)
+        if elsewhere < guard.needed:
+            return Proof(
+                [each for each in leaving if budget in each.profile.budgets],
+                f"The budget {guard.budget} needs {counted(guard.needed, 'pod')} Ready, and at most {elsewhere} can "
+                f"run outside {listed(sorted(out))}{_asking(loose)}.",
+                "Make room for these pods on another node, or let the budget allow more disruptions.",
+            )
+    return None
+
+
+def _asking(pods: list[Workload]) -> str:
+    return f" (each requests at least {min(each.pod.demand.cpu for each in pods)}m CPU)" if pods else ""
+
+
+def _places(room: Room, pods: list[Workload], closed: NodeSet) -> int:
+    """For how many of these pods there can be room, if each were as small and as free as any of them."""
+    items = {room.item(each.profile) for each in pods}
+    smallest = tuple(min(column) for column in zip(*(item.size for item in items), strict=True))
+    nodes = 0
+    for item in items:
+        nodes |= item.eligible
+    copies = {node: room.copies(smallest, node) for node in members(nodes & ~closed)}
+    most = sum(copies.values())
+    for tally in next(iter(items)).avoids if items else ():
+        if all(tally in item.avoids and tally in item.counted_in for item in items):
+            usable = [node for node, count in copies.items() if count]
+            domains = [tally.domains.of_node[node] for node in usable]
+            if None not in domains:
+                most = min(most, len(set(domains)))
+    return most
+
+
+def _over_totals(problem: Problem, room: Room, items: dict[Item, list[Workload]]) -> Proof | None:
+    """The pods that are confined to a set of nodes ask for more than that set has."""
+    by_nodes: defaultdict[NodeSet, Counter[tuple[int, ...]]] = defaultdict(Counter)
+    for item, pods in items.items():
+        if item.eligible:
+            by_nodes[item.eligible][item.size] += len(pods)
+    for nodes, confined in _confinements(list(by_nodes)):
+        sizes: Counter[tuple[int, ...]] = Counter()
+        for each in confined:
+            sizes.update(by_nodes[each])
+        free = [room.free[node] for node in members(nodes)]
+        for column, resource in enumerate(room.resources):
+            amounts: Counter[int] = Counter()
+            for size, count in sizes.items():
+                amounts[size[column]] += count
+            found = _shortfall(resource, amounts, Counter(each[column] for each in free))
+            if found:
+                smallest, argument = found
+                pods = [
+                    workload
+                    for item, pods in items.items()
+                    if item.eligible and not item.eligible & ~nodes and item.size[column] >= smallest
+                    for workload in pods
+                ]
+                where = listed(problem.name(node) for node in members(nodes))
+                return Proof(pods, f"On {where}, the only nodes that they can use, {argument}.", f"{_ADD_ROOM}.")
+    return None
+
+
+def _confinements(sets: list[NodeSet]) -> Iterator[tuple[NodeSet, list[NodeSet]]]:
+    """Sets of nodes, each with those of `sets` that lie inside it."""
+    everything = 0
+    for nodes in sets:
+        everything |= nodes
+    several = sorted((nodes for nodes in sets if nodes.bit_count() > 1), key=int.bit_count, reverse=True)
+    for outer in dict.fromkeys([everything, *several[:_LARGEST_SETS]] if sets else []):
+        outside = ~outer
+        yield outer, [nodes for nodes in sets if not nodes & outside]
+    yield from ((nodes, [nodes]) for nodes in sets if nodes.bit_count() == 1)
+
+
+def _shortfall(resource: str, amounts: Counter[int], free: Counter[int]) -> tuple[int, str] | None:
+    """The smallest request that takes part in the shortfall, and the argument."""
+    wanted, offered = sum(amount * count for amount, count in amounts.items()), sum(free.elements())
+    if wanted > offered:
+        return 1, (
+            f"they request {quantity(resource, wanted)} and {quantity(resource, offered)} is left for them: "
+            f"{quantity(resource, wanted - offered)} is missing"
+        )
+    count = total = 0
+    for amount in sorted((amount for amount in amounts if amount), reverse=True)[:50]:
+        count += amounts[amount]
+        total += amount * amounts[amount]
+        places = sum(left // amount * nodes for left, nodes in free.items())
+        usable = sum(left * nodes for left, nodes in free.items() if left >= amount)
+        if not places:
+            return amount, (
+                f"the most that a node has left is {quantity(resource, max(free))}, and each of them requests "
+                f"{quantity(resource, amount)}: {quantity(resource, amount - max(free))} is missing"
+            )
+        if count > places:
+            missing = amount - max(left % amount for left in free)
+            return amount, (
+                f"there is room for {counted(places, 'pod')} of {quantity(resource, amount)} or more, and there are "
+                f"{count}: at least {quantity(resource, missing)} is missing"
+            )
+        if total > usable:
+            return amount, (
+                f"those of {quantity(resource, amount)} or more request {quantity(resource, total)}, and nodes with "
+                f"room for one have {quantity(resource, usable)}: {quantity(resource, total - usable)} is missing"
+            )
+    return None
+
+
+def _without_any_node(problem: Problem, room: Room) -> Proof | None:
+    verdicts: dict[tuple[tuple[int, ...], NodeSet], bool] = {}
+    for workload in room.moved:
+        profile, item = workload.profile, room.item(workload.profile)
+        if item[:2] not in verdicts:
+            verdicts[item[:2]] = room.has_node_for(item)
+        if verdicts[item[:2]]:
+            continue
+        pods = [each for each in room.moved if room.item(each.profile)[:2] == item[:2]]
+        if not profile.eligible:
+            argument, remedy = "No node satisfies their selector, affinity, tolerations and volumes.", "Correct those."
+        elif not profile.eligible & room.open:
+            nodes = listed(problem.name(node) for node in members(profile.eligible))
+            argument, remedy = f"They can use only {nodes}, cordoned or not Ready.", "Bring such a node back first."
+        elif not room.allowed(profile):
+            argument = "Anti-affinity or a host port rules out every node that they could use."
+            remedy = "Add a node that they can use, or relax the rule."
+        elif not item.eligible:
+            counts = listed(profile.demand.exclusive + profile.demand.exclusive_init)
+            argument = (
+                f"Every node that they can use would refuse to pin containers of {counts} CPUs "
+                "(full-pcpus-only, single-numa-node, or too few CPUs beside the reserved ones)."
+            )
+            remedy = "Make their CPU requests whole cores that fit one node's NUMA layout, or relax those settings."
+        else:
+            asked = (quantity(resource, amount) for resource, amount in profile.demand.amounts if resource != "pods")
+            argument, remedy = f"No node that they can use has room for {listed(asked)} at once.", f"{_ADD_ROOM}."
+        return Proof(pods, argument, remedy)
+    return None
+
+
+def _too_few_domains(room: Room, items: dict[Item, list[Workload]]) -> Proof | None:
+    rivals: defaultdict[Tally, list[Item]] = defaultdict(list)
+    for item in items:
+        for tally in item.avoids:
+            if tally in item.counted_in:
+                rivals[tally].append(item)
+    for tally, group in rivals.items():
+        pods = [workload for item in group for workload in items[item]]
+        domains: set[Hashable] = set()
+        for size, eligible in {item[:2] for item in group}:
+            for node in members(eligible):
+                if None in domains or len(domains) >= len(pods):
+                    break
+                if room.copies(size, node):
+                    domains.add(tally.domains.of_node[node])
+        if None not in domains and len(domains) < len(pods):
+            return Proof(
+                pods,
+                f"Anti-affinity or a host port keeps these {len(pods)} pods apart, and there is room in only "
+                f"{counted(len(domains), 'separate place')}{_asking(pods)}.",
+                f"{_ADD_ROOM}, or relax the rule.",
+            )
+    return None
+
+
+def _no_packing(room: Room, items: dict[Item, list[Workload]]) -> Proof | None:
+    nodes = 0
+    for item in items:
+        nodes |= item.eligible
+    free = {node: room.free[node] for node in members(nodes)}
+    flat = [item for item, pods in items.items() for _ in pods]
+    if not flat or can_be_packed(flat, free) is not False:
+        return None
+    totals = []
+    for column, resource in enumerate(room.resources):
+        wanted, offered = sum(item.size[column] for item in flat), sum(left[column] for left in free.values())
+        if resource == "cpu" or 2 * wanted > offered:
+            totals.append(f"{quantity(resource, wanted)} of {quantity(resource, offered)}")
+    return Proof(
+        [workload for pods in items.values() for workload in pods],
+        f"They request {', '.join(totals)}, but no way of dividing them among the nodes keeps within every node's "
+        "room and their own rules; all were tried.",
+        f"{_ADD_ROOM}.",
+    )

@@ -1,0 +1,67 @@
+"""The default scheduler's ranking of the nodes that a pod fits on, with its default weights."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+
+from .objects import Demand
+from .profiles import Preferences, Tally
+
+Counts = Mapping[Tally, Mapping[Hashable, int]]
+
+
+def assumed(demand: Demand) -> tuple[int, int]:
+    """For ranking only, a pod without requests counts as 100m and 200Mi."""
+    return demand.cpu or 100, demand.memory or 200 * 2**20
+
+
+def resource_score(demand: Demand, allocatable: Mapping[str, int], free: Mapping[str, int], load: list[int]) -> int:
+    """Least allocated, plus the balance between CPU and memory."""
+    cpu, memory = allocatable.get("cpu") or 1, allocatable.get("memory") or 1
+    wanted_cpu, wanted_memory = assumed(demand)
+    cpu_left = max(0, cpu - load[0] - wanted_cpu) * 100 // cpu
+    memory_left = max(0, memory - load[1] - wanted_memory) * 100 // memory
+    if not demand.cpu and not demand.memory:
+        return (cpu_left + memory_left) // 2
+    imbalance = abs((free.get("cpu", 0) - demand.cpu) / cpu - (free.get("memory", 0) - demand.memory) / memory)
+    return (cpu_left + memory_left) // 2 + int(100 - 50 * imbalance)
+
+
+def preference_scores(preferences: Preferences, nodes: Sequence[int], counts: Counts) -> list[int]:
+    weighted = []
+    if preferences.nodes:
+        liked = [sum(weight for weight, chosen in preferences.nodes if chosen >> node & 1) for node in nodes]
+        weighted.append([2 * score for score in _scaled(liked, 0)])
+    if preferences.shunned:
+        taints = [sum(tainted >> node & 1 for tainted in preferences.shunned) for node in nodes]
+        weighted.append([-3 * score for score in _scaled(taints, 0)])
+    if preferences.pods:
+        near = [sum(weight * _count(counts, tally, node) for weight, tally in preferences.pods) for node in nodes]
+        weighted.append([2 * score for score in _scaled(near, min(near))])
+    if preferences.spreads:
+        weighted.append([2 * score for score in _spread_scores(preferences, nodes, counts)])
+    return [sum(scores) for scores in zip(*weighted, strict=True)] or [0] * len(nodes)
+
+
+def _spread_scores(preferences: Preferences, nodes: Sequence[int], counts: Counts) -> list[int]:
+    crowding = [0.0] * len(nodes)
+    for max_skew, tally in preferences.spreads:
+        domains = [tally.domains.of_node[node] for node in nodes]
+        weight = math.log(len(set(domains)) + 2)
+        counted = counts[tally]
+        for position, domain in enumerate(domains):
+            if domain is not None:
+                crowding[position] += counted.get(domain, 0) * weight + max_skew - 1
+    rounded = [round(value) for value in crowding]
+    most, least = max(rounded), min(rounded)
+    return [100 * (most + least - value) // most if most else 100 for value in rounded]
+
+
+def _count(counts: Counts, tally: Tally, node: int) -> int:
+    return counts[tally].get(tally.domains.of_node[node], 0)
+
+
+def _scaled(values: list[int], floor: int) -> list[int]:
+    span = max(values) - floor
+    return [100 * (value - floor) // span if span else 0 for value in values]

@@ -1,0 +1,167 @@
+"""The order of the nodes, and how many go at once."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, islice
+from typing import NamedTuple
+
+from .interface import NodeChange, Wave
+from .nodesets import members
+from .objects import Node
+from .problem import Problem
+from .simulation import Outcome, Simulation
+
+
+class Group(NamedTuple):
+    """Nodes that may share a wave."""
+
+    nodes: list[str]
+    canary: bool = False
+
+
+class Width(NamedTuple):
+    unavailable: int  # Nodes that may be out at once, those that are down already among them.
+    most: int
+    down: frozenset[int]
+
+
+@dataclass
+class Run:
+    """Waves, and how one simulation of them went. It has outcomes up to its first failure."""
+
+    waves: list[tuple[int, ...]] = field(default_factory=list)
+    canaries: set[int] = field(default_factory=set)
+    outcomes: list[Outcome] = field(default_factory=list)
+    narrowed: bool = False
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.outcomes) and self.outcomes[-1].failed
+
+
+def groups_in_order(nodes: Sequence[Node], changes: Mapping[str, NodeChange], ordered: bool) -> list[Group]:
+    """Interrupted nodes, canaries, one zone after another, then the control plane. Else as in `nodes`."""
+    if not ordered:
+        return [Group([node.name for node in nodes])]
+    groups: list[Group] = []
+    tried: set[str] = set()
+    for held, control_plane in ((True, False), (True, True), (False, False), (False, True)):
+        rest = []
+        for node in nodes:
+            if (node.held_by_us, node.control_plane) == (held, control_plane):
+                hardware = changes[node.name].hardware
+                if hardware not in tried or control_plane:
+                    groups.append(Group([node.name], canary=hardware not in tried))
+                    tried.add(hardware)
+                else:
+                    rest.append(node)
+        for _, zone in groupby(sorted(rest, key=_zone), key=_zone):
+            groups.append(Group([node.name for node in zone]))
+    return groups
+
+
+def build_waves(problem: Problem, groups: Iterable[Group], width: Width) -> Run:
+    """Makes each wave as wide as is allowed, then narrows it until no pod waits that need not."""
+    run = Run()
+    simulation = Simulation(problem, seed=0) if problem.drains else None
+    down = set(width.down)
+    for group in groups:
+        queue = deque(problem.position[name] for name in group.nodes)
+        most = width.most
+        while queue:
+            wave = widest = _next_nodes(queue, most, width.unavailable, down)
+            if simulation and not run.failed:
+                wave, outcome = (
+                    _narrowed(simulation, wave) if problem.options.ordered else (wave, simulation.play(wave))
+                )
+                run.outcomes.append(outcome)
+                run.narrowed |= len(wave) < len(widest)
+                # Starting from the full width each time would take quadratic time in a full cluster.
+                most = min(width.most, max(most, 2 * len(wave)) if wave == widest else len(wave) * 5 // 4 + 1)
+            chosen = set(wave)
+            for _ in widest:
+                queue.popleft()
+            queue.extendleft(reversed([node for node in widest if node not in chosen]))
+            down -= {node for node in wave if problem.comes_back(node)}
+            if group.canary:
+                run.canaries.add(len(run.waves))
+            run.waves.append(wave)
+    return run
+
+
+def replay(problem: Problem, waves: list[tuple[int, ...]], seed: int) -> Run:
+    run, simulation = Run(waves), Simulation(problem, seed)
+    for wave in waves:
+        run.outcomes.append(simulation.play(wave))
+        if run.failed:
+            break
+    return run
+
+
+def described(problem: Problem, run: Run) -> tuple[Wave, ...]:
+    waves = []
+    for number, (nodes, headroom) in enumerate(zip(run.waves, _headrooms(problem, run.waves), strict=True)):
+        zones = {problem.nodes[node].zone for node in nodes}
+        if number < len(run.outcomes) and not run.outcomes[number].failed:
+            moved = run.outcomes[number].moved
+        else:
+            moved = sum(each.pod.on_drain == "moves" for node in nodes for each in problem.evicted(node))
+        zone = zones.pop() if len(zones) == 1 else None
+        waves.append(Wave(tuple(map(problem.name, nodes)), number in run.canaries, zone, headroom, moved))
+    return tuple(waves)
+
+
+def _zone(node: Node) -> str:
+    return node.zone or ""
+
+
+def _next_nodes(queue: deque[int], most: int, unavailable: int, down: set[int]) -> tuple[int, ...]:
+    wave: list[int] = []
+    out = len(down)
+    for node in islice(queue, most):
+        out += node not in down
+        if wave and node not in down and out > unavailable:
+            break
+        wave.append(node)
+    return tuple(wave)
+
+
+def _narrowed(simulation: Simulation, wave: tuple[int, ...]) -> tuple[tuple[int, ...], Outcome]:
+    while True:
+        outcome = simulation.play(wave)
+        # A pod that can use one node only has to wait for it in a wave of any width.
+        waited = [each for each in outcome.waited if each.workload.profile.eligible.bit_count() > 1]
+        if len(wave) == 1 or not (waited or outcome.failed):
+            return wave, outcome
+        simulation.take_back(wave)
+        troubled = {each.origin for each in waited + outcome.blocked} - {wave[0]}
+        if troubled and len(troubled) <= len(wave) // 4:
+            wave = tuple(node for node in wave if node not in troubled)
+        else:
+            wave = wave[: len(wave) * 3 // 4]
+
+
+def _headrooms(problem: Problem, waves: list[tuple[int, ...]]) -> list[int]:
+    """The unrequested CPU of the nodes that displaced pods can use; without a drain, of the wave's own nodes."""
+
+    def unrequested(node: int, changed: bool) -> int:
+        pods = problem.staying(node) if node in problem.changes else problem.running[node]
+        return problem.allocatable(node, changed).get("cpu", 0) - sum(each.pod.demand.cpu for each in pods)
+
+    if not problem.drains:
+        return [sum(unrequested(node, True) for node in wave) for wave in waves]
+    moved = [each for node in problem.changes for each in problem.evicted(node) if each.pod.on_drain == "moves"]
+    usable = 0
+    for nodes in {each.profile.eligible for each in moved} or {problem.index.tolerated(())}:
+        usable |= nodes
+    offered = {node: unrequested(node, False) for node in members(usable & problem.up)}
+    total = sum(offered.values()) - sum(each.pod.demand.cpu for each in moved)
+    headrooms = []
+    for wave in waves:
+        total -= sum(offered.get(node, 0) for node in wave)
+        headrooms.append(total)
+        total += sum(unrequested(node, True) for node in wave if usable >> node & 1 and problem.comes_back(node))
+    return headrooms

@@ -1,0 +1,22 @@
+"""Small pieces that the planner's messages share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+EXCLUSIVE = "exclusive CPUs"  # Counted like a resource in proofs.
+_NAMED = 8
+
+
+def listed(things: Iterable[object]) -> str:
+    names = list(dict.fromkeys(map(str, things)))
+    rest = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + rest
+
+
+def quantity(resource: str, amount: int) -> str:
+    if resource == "cpu":
+        return f"{amount}m CPU"
+    if resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-"):
+        return f"{-(-amount // 2**20)}Mi {resource}"
+    return f"{amount} {'pod slots' if resource == 'pods' else resource}"
