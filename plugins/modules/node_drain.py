@@ -8,7 +8,7 @@ author: nodeops.cpu_manager maintainers
 description:
   - Drains as C(kubectl drain --ignore-daemonsets) does. Evictions run concurrently, disruption budgets are retried
     until one deadline, and pods are tracked by UID.
-  - Refuses before the cordon when a pod may not or can never be evicted. The pod that runs the playbook is never evicted.
+  - Refuses before the cordon when a pod may not or can never be evicted, as with the pod that runs the playbook.
   - Records in a Node annotation whose cordon it is, so that a later run releases its own and keeps anyone else's.
 extends_documentation_fragment:
   - nodeops.cpu_manager.cluster
@@ -51,7 +51,7 @@ options:
     default: 0
   check_budgets:
     description:
-      - Refuse before the cordon if a budget allows no eviction even with all its pods healthy, or a pod has two budgets.
+      - Refuse before the cordon if a budget allows no eviction even with all its pods healthy, or a pod has two.
       - Turn this off where an operator reacts to the cordon by moving the pod or changing its budget.
     type: bool
     default: true
@@ -74,7 +74,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 cordoned:
-  description: Whether the node is cordoned afterwards. After a release, V(true) means that the cordon is someone else's.
+  description: Whether the node is cordoned afterwards. After a release, V(true) means by someone else.
   returned: success
   type: bool
 evicted:
