@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 MAX_DEPTH = 100
-MAX_VALUES = 500_000  # An alias counts as everything that it stands for.
+MAX_VALUES = 200_000  # An alias counts as everything that it stands for.
 
 
 @dataclass(eq=False)

@@ -54,7 +54,7 @@ class Writer:
         self.map_indent = self._usual_indent(root, "map")
         self.list_indent = self._usual_indent(root, "list")
 
-    def inline(self, value: Any, quote: str = "") -> str:
+    def inline(self, value: Any, quote: str = "", in_block: bool = False) -> str:
         if isinstance(value, Verbatim):
             return value.text
         if isinstance(value, dict):
@@ -62,20 +62,22 @@ class Writer:
             return "{" + self.comma.join(pairs) + "}"
         if isinstance(value, list):
             return "[" + self.comma.join(self.inline(item) for item in value) + "]"
-        return spell(value, '"' if self.is_json else quote)
+        return spell(value, '"' if self.is_json else quote, in_block)
 
     def block_lines(self, value: dict[Any, Any] | list[Any], quote: str = "") -> list[str]:
         lines = []
         if isinstance(value, list):
             for item in value:
-                first, *rest = self.block_lines(item) if _has_entries(item) else [self.inline(item, quote)]
+                first, *rest = (
+                    self.block_lines(item) if _has_entries(item) else [self.inline(item, quote, in_block=True)]
+                )
                 lines += [f"- {first}", *(f"  {line}" for line in rest)]
             return lines
         for key, item in value.items():
             if _has_entries(item):
                 lines += [f"{self.inline(key)}:", *self._nested_lines(item)]
             else:
-                lines.append(f"{self.inline(key)}: {self.inline(item)}")
+                lines.append(f"{self.inline(key)}: {self.inline(item, in_block=True)}")
         return lines
 
     def replace(self, parent: Node, entry: Entry, value: Any) -> list[Splice]:
@@ -87,7 +89,10 @@ class Writer:
             end, _ = line_break(self.text, entry.end)
             lines = "".join(self._next_line(entry) + line for line in self._nested_lines(value))
             return [Splice(entry.indicator_end, entry.end, f" {anchor}".rstrip()), Splice(end, end, lines)]
-        written = anchor + self._in_brackets(value, entry, old.style)
+        if parent.is_block:
+            written = anchor + self.inline(value, old.style, in_block=True)
+        else:
+            written = anchor + self._in_brackets(value, entry, old.style)
         if old.start == old.end:
             has_indicator = self.text[entry.indicator_end - 1] in ":-"
             written = (" " if has_indicator else ": ") + written

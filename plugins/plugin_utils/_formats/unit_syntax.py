@@ -63,7 +63,8 @@ def unit_assignments(units: Units) -> dict[str, Assignment]:
 
 
 def set_unit_variable(text: str, path: str, name: str, value: str) -> str:
-    escaped = re.sub(r'(["\\])', r"\\\1", value).replace("%", "%%").replace("\n", "\\n").replace("\r", "\\r")
+    escaped = re.sub(r'(["\\])', r"\\\1", value).replace("\n", "\\n").replace("\r", "\\r")
+    escaped = re.sub(r"%(?![A-Za-z])", "%%", escaped)  # We read specifiers as they are written, so they stay.
     word = f'"{name}={escaped}"'
     if old := unit_assignments([(path, text)]).get(name):
         return apply_splices(text, [Splice(old.start, old.end, word)])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import yaml
@@ -48,6 +49,8 @@ def parse_yaml(text: str, path: str) -> Node | None:
     try:
         return _Builder(readable, path, has_raw_bytes).document()
     except yaml.MarkedYAMLError as error:
+        if "depth" in (error.problem or ""):  # Newer versions of libyaml have a limit of their own.
+            raise over_limit(path, None, f"values are nested more than {MAX_DEPTH} deep") from None
         cause = next((ours for theirs, ours in _CAUSES.items() if theirs in (error.problem or "")), "a syntax error")
         started_earlier = "simple key" in (error.context or "") or "quoted scalar" in (error.context or "")
         mark = error.context_mark if started_earlier else error.problem_mark
@@ -61,7 +64,7 @@ class _Builder:
         self.text = text
         self.path = path
         self.has_raw_bytes = has_raw_bytes
-        self.events = yaml.parse(text, LOADER)
+        self.events: Iterator[Any] = yaml.parse(text, LOADER)
         self.anchors: dict[str, Node] = {}
         self.unfinished: set[Node] = set()
         self.values = 0
