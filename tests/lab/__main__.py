@@ -16,7 +16,7 @@ LEAVE = "leave"  # a file by which `down` tells the holder of a site to let go
 
 def up(options: argparse.Namespace) -> int:
     scenario = scenarios.Scenario.load(options.scenario) if options.scenario else _workers(options)
-    site = Site(options.site, options.alone or scenario.alone or scenario.guest)
+    site = Site(options.site, options.alone or scenario.alone)
     if (site.directory / "site.json").exists() and linux.is_held(places.KEEPER_LOCK):
         raise LabError(f"The site {site.name} is up already.")
     parts.check_host()
@@ -35,7 +35,7 @@ def up(options: argparse.Namespace) -> int:
 def _workers(options: argparse.Namespace) -> scenarios.Scenario:
     defaults = {name: getattr(options, name) for name in ("topology", "kubelet", "layout", "guest")}
     names = [f"w{number + 1}" for number in range(options.nodes)]
-    return scenarios.Scenario(options.site, names, {k: v for k, v in defaults.items() if v}, guest=options.guest)
+    return scenarios.Scenario(options.site, names, {k: v for k, v in defaults.items() if v})
 
 
 def hold(options: argparse.Namespace) -> int:

@@ -12,6 +12,7 @@ lab-down: setup
 	$(LAB) down --site $(SITE)
 
 test-scenarios: setup
+	$(if $(SCENARIOS),,pytest -q tests/lab)
 	$(LAB) scenario --jobs $(JOBS) $(SCENARIOS)
 
 test-guest: setup

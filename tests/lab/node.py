@@ -32,7 +32,7 @@ KUBELET_CONFIG = {
 @dataclass(frozen=True)
 class NodeSpec:
     name: str  # in the inventory; the host and its Node are called SITE-NAME
-    topology: str | Sequence[Sequence[int]] = "1x4x2"  # SOCKETSxCORESxTHREADS, or rows of [id, socket, core, numa]
+    topology: str | Sequence[Sequence[int]] = ""  # SOCKETSxCORESxTHREADS, or rows of [id, socket, core, numa]
     numa_memory: Mapping[int, int] | None = None
     kubelet: str = parts.KUBERNETES
     python: str | None = None  # the host's python3 by default
@@ -53,6 +53,7 @@ class Node:
 
     MACHINE: str  # the module that runs it
     PATIENCE: float  # seconds to boot
+    DEFAULT_TOPOLOGY: str
 
     def __init__(self, site: "Site", directory: Path) -> None:
         record = json.loads((directory / "node.json").read_text())
@@ -176,7 +177,7 @@ class Node:
         self._layout.install(files, kubelet, **self.spec.layout_options)
         for path, content in self.spec.files.items():
             files.write(path, content)
-        self._write_machine(self.spec.topology)
+        self._write_machine(self.spec.topology or self.DEFAULT_TOPOLOGY)
         with self.site.network(), (self.directory / "console.log").open("w") as console:
             tickets.detach([self.MACHINE, self.directory], console)
         self.wait_for_boot()

@@ -77,6 +77,8 @@ def cached(name: str, build: Callable[[Path], None]) -> Path:
     """The cache directory `name`, which `build` fills once, however many callers ask at the same time."""
     directory = CACHE / name
     done = directory / ".complete"
+    if CACHE.exists() and CACHE.stat().st_uid not in (0, os.geteuid()):
+        raise LabError(f"The lab runs programs from {CACHE}, which another user owns. Set LAB_CACHE to another place.")
     if done.exists():
         return directory
     locks = CACHE / "locks"

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from . import linux
 from .errors import LabError
 
 CHECKOUT = Path(__file__).parents[2]
@@ -26,10 +27,9 @@ SITE_LABEL, NODE_LABEL = "lab/site", "lab/node"
 
 def network() -> Path:
     """The lab's network namespace."""
-    try:
-        return Path(f"/proc/{int(KEEPER_PID.read_text())}/ns/net")
-    except FileNotFoundError:
-        raise LabError("No lab is running. Start one with `make lab-up`.") from None
+    if not (linux.is_held(KEEPER_LOCK) and KEEPER_PID.exists()):
+        raise LabError("No lab is running. Start one with `make lab-up`.")
+    return Path(f"/proc/{int(KEEPER_PID.read_text())}/ns/net")
 
 
 def token(user: str, subnet: int = 0) -> str:

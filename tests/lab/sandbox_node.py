@@ -17,6 +17,7 @@ from .topology import Topology
 class SandboxNode(Node):
     MACHINE = "tests.lab.sandbox"
     PATIENCE = 180
+    DEFAULT_TOPOLOGY = "1x4x2"
 
     @contextlib.contextmanager
     def disk_full(self, volume: str = "/") -> Iterator[None]:

@@ -20,6 +20,7 @@ import yaml
 from . import certificates, linux, node, parts, places, tickets, workloads
 from .api import Api, ApiError
 from .errors import LabError
+from .guest_node import GuestNode
 from .node import Node, NodeSpec
 from .node_files import LOGIN
 from .playbooks import Result, Run
@@ -106,8 +107,6 @@ class Site:
     def add_nodes(self, *nodes: str | Mapping | NodeSpec, **common: Any) -> list[Node]:
         """Start nodes together, and wait for them. Each is a name or the fields of a `NodeSpec`, over `common`."""
         specs = [_node_spec(each, common) for each in nodes]
-        if any(spec.guest for spec in specs) and not self.alone:
-            raise LabError("A guest needs the machine to itself: open the site with alone=True.")
         with (self.directory / "nodes.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             for number, spec in enumerate(specs, len(self.nodes) + 1):
@@ -125,7 +124,8 @@ class Site:
             directory = directory.with_name(name.removeprefix(f"{self.name}-"))
         if not directory.exists():
             raise LabError(f"The site {self.name} has no node {name}.")
-        return SandboxNode(self, directory)
+        is_guest = json.loads((directory / "node.json").read_text())["spec"]["guest"]
+        return (GuestNode if is_guest else SandboxNode)(self, directory)
 
     @property
     def nodes(self) -> list[Node]:

@@ -1,4 +1,4 @@
-"""The queue for the one lab. A ticket is a file that its owner keeps locked; the keeper clears up after unlocked ones."""
+"""The queue for the one lab. A ticket is a file that its owner keeps locked for as long as it needs the lab."""
 
 import contextlib
 import fcntl

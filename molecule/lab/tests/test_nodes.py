@@ -111,6 +111,6 @@ def test_reboot_with_fewer_cpus_makes_the_kubelet_loop(site):
     node = site.node("w1")
     node.reboot(topology="2x4x1", wait=False)
     wait_until(lambda: int(node.unit()["NRestarts"]) >= 2)
-    assert "please drain this node" in node.journal()
+    assert "doesn't match with CPUs in state" in node.journal(lines=5)
     node.run(f"rm {STATE}")
     wait_until(lambda: node.object()["status"]["capacity"]["cpu"] == "8")
