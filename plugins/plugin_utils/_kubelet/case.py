@@ -117,7 +117,7 @@ def _machine(case: Mapping[str, Any]) -> Machine:
     topology = Topology.from_rows(case["cpus"])
     if memory and (missing := sorted(set(topology.numa_nodes) - set(memory))):
         raise CpuManagerError(f"numa_memory lacks NUMA node {missing[0]}.", "Give the size of each node, or of none.")
-    caches = [parse_cpuset(cpus) for cpus in case.get("uncore_caches") or []]
+    caches = {cpu: cache for cache, cpus in enumerate(case.get("uncore_caches") or []) for cpu in parse_cpuset(cpus)}
     return Machine(topology, memory or None, hugepages, sum(memory.values()) if memory else None, caches or None)
 
 

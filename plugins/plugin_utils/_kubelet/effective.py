@@ -7,16 +7,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._findings import Code, Finding
+from .._findings import Code, Finding, Severity
 from .command_line import read_command_line
 from .documents import HEADER, read_document, type_findings
-from .fields import DEFAULTS, FIELDS, Settings
+from .fields import DEFAULTS, FIELDS, Settings, go_boolean
 from .flags import last_value
 from .gates import gate_enabled, gate_findings
 from .version import Version
 
 DROP_INS_UNSUPPORTED = Code("drop_ins_unsupported", "error", "This kubelet cannot use a drop-in directory as it is.")
 DROP_IN_RESETS = Code("drop_in_resets", "warning", "On kubelet 1.28 a drop-in resets fields that it does not name.")
+EMPTY_LIST_LOST = Code(
+    "drop_in_loses_empty_list", "warning", "With a drop-in directory the kubelet forgets `enforceNodeAllocatable: []`."
+)
 
 OLDEST_MINOR, NEWEST_MINOR = 10, 37
 DROP_IN_VARIABLE = "KUBELET_CONFIG_DROPIN_DIR_ALPHA"
@@ -120,7 +123,7 @@ class _Layers:
             self.values["evictionHard"] = {**_DEFAULT_EVICTION, **eviction}
 
     def read_drop_ins(self) -> None:
-        self.findings += _drop_in_support(self.inputs)
+        self.findings += _drop_in_support(self.inputs) + _lost_empty_list(self.inputs)
         if self.minor < 28 or not self.inputs.drop_ins:
             return
         # Before 1.32 the drop-ins are merged with each other and then laid over the file, by a decoder that
@@ -205,3 +208,30 @@ def _drop_in_support(inputs: KubeletInputs) -> list[Finding]:
         message = f"Kubelet {inputs.version} may reset fields that a drop-in does not name, so the result is unknown."
         return [DROP_IN_RESETS.finding(message, "Move the settings to the main file, or upgrade the kubelet.")]
     return []
+
+
+def _lost_empty_list(inputs: KubeletInputs) -> list[Finding]:
+    """From 1.32 the merge drops the main file's empty lists and applies defaults again, even with no drop-in."""
+    if inputs.minor < 32 or not (inputs.drop_ins or last_value(inputs.flags, "config-dir")):
+        return []
+    main, *drop_ins = [
+        document if isinstance(document, Mapping) else {}
+        for document in (inputs.config, *(document for _, document in inputs.drop_ins))
+    ]
+    set_again = any(document.get("enforceNodeAllocatable") is not None for document in drop_ins)
+    has_flag = last_value(inputs.flags, "enforce-node-allocatable") is not None
+    if main.get("enforceNodeAllocatable") != [] or set_again or has_flag:
+        return []
+    has_cgroups = go_boolean(last_value(inputs.flags, "cgroups-per-qos"))
+    if has_cgroups is None:
+        has_cgroups = {key: item for found in (main, *drop_ins) for key, item in found.items()}.get("cgroupsPerQOS")
+    severity: Severity = "error" if has_cgroups is False else "warning"
+    result = "which is fatal without cgroupsPerQOS" if has_cgroups is False else "so it limits the pods' cgroup"
+    return [
+        EMPTY_LIST_LOST.finding(
+            f"With --config-dir, kubelet {inputs.version} takes `enforceNodeAllocatable: []` in"
+            f" {inputs.config_path or 'the configuration file'} for the default [pods], {result}.",
+            "Write `enforceNodeAllocatable: [none]` there, or keep the settings in the main file.",
+            severity=severity,
+        )
+    ]

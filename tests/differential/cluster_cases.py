@@ -1,0 +1,236 @@
+"""Small clusters and changes, drawn from a seed. Nothing here uses the planner."""
+
+import random
+from collections import Counter
+from dataclasses import dataclass, field
+
+HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
+CASE_LABEL = "lab.example/case"
+GPU = "lab.example/gpu"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+
+RULES = ["none"] * 10 + ["pool", "affinity", "apart", "apart", "port", "spread", "gpu", "volume", "init", "sidecar"]
+CPU_REQUESTS = (100, 150, 200, 250, 300, 400, 500, 500, 750, 1000, 1000, 1500, 2000)
+
+
+@dataclass
+class Machine:
+    name: str
+    cpu: int
+    cpu_after: int | None  # None for a node that is not a target.
+    memory: int  # MiB
+    zone: str
+    pool: str
+    gpus: int = 0
+    tainted: bool = False
+    agent_cpu: int = 0  # Of a pod that stays.
+
+    @property
+    def final_cpu(self) -> int:
+        return self.cpu if self.cpu_after is None else self.cpu_after
+
+
+@dataclass
+class App:
+    name: str
+    cpu: int
+    memory: int
+    rule: str
+    tolerant: bool
+    homes: list[Machine | None] = field(default_factory=list)  # None for a replica that is Pending.
+    budget: dict | None = None
+
+
+@dataclass
+class Case:
+    name: str
+    machines: list[Machine]
+    apps: list[App]
+    max_unavailable: int
+
+    @property
+    def fullness(self) -> float:
+        """CPU requests of the running pods, as a share of what is allocatable after the change."""
+        return self.requested() / sum(machine.final_cpu for machine in self.machines)
+
+    def requested(self, on: Machine | None = None) -> int:
+        machines = [on] if on else self.machines
+        replicas = sum(app.cpu for app in self.apps for home in app.homes if home in machines)
+        return replicas + sum(machine.agent_cpu for machine in machines)
+
+
+def draw(seed: int, number: int) -> Case:
+    chance = random.Random(f"{seed}/{number}")
+    low, high = chance.choices([(0.9, 1.1), (0.5, 0.9), (1.1, 1.4)], [55, 35, 10])[0]
+    while True:
+        case = _draw(chance, f"c{seed}-{number}", chance.uniform(low, high))
+        if low <= case.fullness <= high:
+            return case
+
+
+def _draw(chance: random.Random, name: str, fullness: float) -> Case:
+    case = Case(name, _machines(chance, name), [], chance.choice([1, 1, 2, 3]))
+    wanted = fullness * sum(machine.final_cpu for machine in case.machines)
+    largest = min(machine.final_cpu - machine.agent_cpu for machine in case.machines)
+    for _ in range(40):
+        missing = wanted - case.requested()
+        sizes = [cpu for cpu in CPU_REQUESTS if cpu <= min(missing, largest)]
+        if not sizes or sum(len(app.homes) for app in case.apps) >= 36:
+            break
+        cpu = chance.choice(sizes)
+        memory = max(64, int(cpu * chance.choice([0.5, 1, 2, 2, 4])))
+        app = App(f"{name}-a{len(case.apps)}", cpu, memory, chance.choice(RULES), chance.random() < 0.5)
+        case.apps.append(app)
+        for _ in range(1 if app.rule == "volume" else min(chance.randint(1, 5), int(missing // cpu))):
+            if homes := [machine for machine in case.machines if _may_run(case, app, machine)]:
+                app.homes.append(max(homes, key=lambda each: 1 - case.requested(each) / each.cpu + chance.random() / 2))
+        if not app.homes:
+            case.apps.pop()
+        elif chance.random() < 0.35:
+            app.budget = _budget(chance, len(app.homes))
+    if chance.random() < 0.1:
+        too_large = max(machine.cpu - case.requested(machine) for machine in case.machines) + 100
+        case.apps.append(App(f"{name}-pending", too_large, 128, "none", True, [None]))
+    return case
+
+
+def _machines(chance: random.Random, name: str) -> list[Machine]:
+    sizes = chance.choice([[2], [4], [4], [2, 4], [4, 8]])
+    zones, agent_cpu = chance.choice([1, 2, 3]), chance.choice([0, 100, 200])
+    change = chance.choice(["smt", "smt", "reserve", "reserve", "reserve", "restart", "release"])
+    more_reserved = chance.choice([250, 500, 1000])
+    machines = []
+    for number in range(chance.randint(3, 6)):
+        cpus = chance.choice(sizes)
+        cpu = 1000 * cpus - 250
+        after = {"smt": 500 * cpus - 250, "reserve": cpu - more_reserved, "restart": cpu, "release": cpu + 150}[change]
+        machines.append(
+            Machine(
+                name=f"{name}-n{number}",
+                cpu=cpu,
+                cpu_after=after if number < 2 or chance.random() < 0.9 else None,
+                memory=cpus * chance.choice([3072, 4096]),
+                zone=f"zone-{number % zones}",
+                pool=chance.choice(["blue", "blue", "green"]),
+                gpus=chance.choice([0, 2]),
+                tainted=number > 1 and chance.random() < 0.07,
+                agent_cpu=agent_cpu,
+            )
+        )
+    return machines
+
+
+def _budget(chance: random.Random, replicas: int) -> dict | None:
+    if chance.random() < 0.02:
+        return {"minAvailable": replicas}
+    choices = [{"maxUnavailable": 1}, {"maxUnavailable": "50%"}]
+    return chance.choice(choices + [{"minAvailable": 1}, {"minAvailable": replicas - 1}] * (replicas > 1))
+
+
+def _may_run(case: Case, app: App, machine: Machine) -> bool:
+    neighbours = [each for each in case.apps for home in each.homes if home is machine]
+    in_zone = Counter(home.zone for home in app.homes if home)
+    allowed = {
+        "pool": machine.pool == "blue",
+        "affinity": machine.zone != "zone-1",
+        "apart": machine not in app.homes,
+        "port": not any(each.rule == "port" for each in neighbours),
+        "spread": in_zone[machine.zone] == min(in_zone[each.zone] for each in case.machines),
+        "gpu": sum(each.rule == "gpu" for each in neighbours) < machine.gpus,
+    }
+    return (
+        allowed.get(app.rule, True)
+        and (app.tolerant or not machine.tainted)
+        and case.requested(machine) + app.cpu <= machine.cpu
+        and sum(each.memory for each in neighbours) + app.memory + 64 <= machine.memory
+    )
+
+
+def manifests(case: Case, namespace: str, labels: dict[str, str]) -> list[dict]:
+    """In the order to create them: ReplicaSets come after the pods that they adopt."""
+    labels = {**labels, CASE_LABEL: case.name}
+
+    def manifest(api_version: str, kind: str, name: str, spec: dict, more: dict | None = None) -> dict:
+        place = {} if kind in ("Node", "PersistentVolume") else {"namespace": namespace}
+        metadata = {"name": name, **place, "labels": {**labels, **(more or {})}}
+        return {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}
+
+    found = []
+    for machine in case.machines:
+        taints = [{"key": CASE_LABEL, "value": case.name, "effect": "NoSchedule"}]
+        taints += [{"key": "dedicated", "effect": "NoSchedule"}] * machine.tainted
+        own = {HOSTNAME: machine.name, ZONE: machine.zone, "pool": machine.pool}
+        amounts = {"cpu": f"{machine.cpu}m", "memory": f"{machine.memory}Mi", "pods": "110", GPU: str(machine.gpus)}
+        status = {"allocatable": amounts, "capacity": amounts, "conditions": [{"type": "Ready", "status": "True"}]}
+        found.append({**manifest("v1", "Node", machine.name, {"taints": taints}, own), "status": status})
+        if machine.agent_cpu:
+            spec = _pod_spec(case, App("agent", machine.agent_cpu, 64, "none", True))
+            agent = manifest("v1", "Pod", f"{machine.name}-agent", {**spec, "nodeName": machine.name})
+            agent["metadata"]["annotations"] = {"kubernetes.io/config.mirror": machine.name}
+            found.append(agent)
+    for app in case.apps:
+        spec, own = _pod_spec(case, app), {"app": app.name}
+        if app.rule == "volume":
+            claim, volume = _volume_specs(app, namespace)
+            found.append(manifest("v1", "PersistentVolume", app.name, volume))
+            found.append(manifest("v1", "PersistentVolumeClaim", app.name, claim))
+        for number, home in enumerate(app.homes):
+            if home:
+                found.append(manifest("v1", "Pod", f"{app.name}-{number}", {**spec, "nodeName": home.name}, own))
+        template = {"metadata": {"labels": {**labels, **own}}, "spec": spec}
+        replicas = {"replicas": len(app.homes), "selector": {"matchLabels": own}, "template": template}
+        found.append(manifest("apps/v1", "ReplicaSet", app.name, replicas))
+        if app.budget:
+            budget = {"selector": {"matchLabels": own}, **app.budget}
+            found.append(manifest("policy/v1", "PodDisruptionBudget", app.name, budget))
+    return sorted(found, key=lambda each: (each["kind"] == "PodDisruptionBudget", each["kind"] == "ReplicaSet"))
+
+
+def _pod_spec(case: Case, app: App) -> dict:
+    def container(name: str, cpu: int, **more: object) -> dict:
+        memory = {"memory": f"{app.memory}Mi"} if name == "main" else {}
+        return {"name": name, "image": "never-run", "resources": {"requests": {"cpu": f"{cpu}m", **memory}}, **more}
+
+    main, own = container("main", app.cpu), {"matchLabels": {"app": app.name}}
+    spec = {
+        "containers": [main],
+        "nodeSelector": {CASE_LABEL: case.name},
+        "tolerations": [{"key": key, "operator": "Exists"} for key in [CASE_LABEL] + ["dedicated"] * app.tolerant],
+        "terminationGracePeriodSeconds": 0,
+    }
+    match app.rule:
+        case "pool":
+            spec["nodeSelector"]["pool"] = "blue"
+        case "affinity":
+            term = {"matchExpressions": [{"key": ZONE, "operator": "NotIn", "values": ["zone-1"]}]}
+            spec["affinity"] = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [term]}}}
+        case "apart":
+            spec["affinity"] = {"podAntiAffinity": {REQUIRED: [{"topologyKey": HOSTNAME, "labelSelector": own}]}}
+        case "port":
+            main["ports"] = [{"containerPort": 80, "hostPort": 80}]
+        case "spread":
+            rule = {"topologyKey": ZONE, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": own}
+            spec["topologySpreadConstraints"] = [rule]
+        case "gpu":
+            main["resources"]["limits"] = {GPU: "1"}
+        case "volume":
+            spec["volumes"] = [{"name": "data", "persistentVolumeClaim": {"claimName": app.name}}]
+        case "init":
+            spec.update(containers=[container("main", app.cpu // 2)], initContainers=[container("init", app.cpu)])
+        case "sidecar":
+            sidecar = container("sidecar", 50, restartPolicy="Always")
+            spec.update(containers=[container("main", app.cpu - 50)], initContainers=[sidecar])
+    return spec
+
+
+def _volume_specs(app: App, namespace: str) -> tuple[dict, dict]:
+    common, size = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}, {"storage": "1Gi"}
+    term = {"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": [app.homes[0].name]}]}
+    volume = {
+        "capacity": size,
+        "local": {"path": "/never-mounted"},
+        "claimRef": {"namespace": namespace, "name": app.name},
+        "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
+    }
+    return {**common, "resources": {"requests": size}, "volumeName": app.name}, {**common, **volume}

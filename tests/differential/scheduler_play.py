@@ -1,0 +1,258 @@
+"""Plays a planned rollout through the lab's real scheduler, controllers and eviction API.
+
+The Node objects have no kubelets. In their stead this code marks bound pods Ready and changes the allocatable CPU.
+"""
+
+import contextlib
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import datetime, timezone
+
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning import (
+    Cluster,
+    NodeChange,
+    PlanOptions,
+    check_wave,
+    cluster_from_objects,
+    plan_waves,
+)
+
+from tests.differential.cluster_cases import CASE_LABEL, Case, manifests
+from tests.lab.api import ApiError
+from tests.lab.places import SITE_LABEL
+from tests.lab.site import Site
+from tests.lab.waiting import wait_until
+from tests.lab.workloads import is_ready
+
+READ_KINDS = ("Node", "Pod", "PodDisruptionBudget", "PersistentVolumeClaim", "PersistentVolume")
+HEARTBEAT_SECONDS = 15
+RETRY_SECONDS = 1.5  # For the scheduler to look at its Pending pods again.
+
+
+@dataclass(frozen=True)
+class Result:
+    case: str
+    fullness: float
+    verdict: str
+    codes: list[str]
+    ending: str  # finished, stranded, stuck, or recovered: a pod had no place after some wave, but has at the end.
+    failed_wave: int | None
+    live_verdict: str | None  # Of `check_wave`, just before the wave that failed.
+    false_alarms: int  # Waves that `check_wave` refused, and that went well.
+    budget_broken: bool  # Up to where the rollout would have halted.
+
+
+def play_all(site: Site, cases: Iterable[Case], at_once: int) -> Iterator[Result]:
+    with ThreadPoolExecutor(at_once) as pool:
+        yield from pool.map(lambda case: Play(site, case).result(), cases)
+
+
+class Play:
+    def __init__(self, site: Site, case: Case) -> None:
+        self.site, self.case = site, case
+        self.selector = f"{CASE_LABEL}={case.name}"
+        self.running = {app.name: len(app.homes) for app in case.apps if None not in app.homes}
+        self.last_heartbeat = time.monotonic()
+        self.budget_broken = False
+
+    def result(self) -> Result:
+        try:
+            self.create()
+            return self._roll_out()
+        finally:
+            for kind in (
+                "ReplicaSet",
+                "PodDisruptionBudget",
+                "Pod",
+                "PersistentVolumeClaim",
+                "PersistentVolume",
+                "Node",
+            ):
+                self.site.api.request("DELETE", self._path(kind), labelSelector=self.selector)
+
+    def create(self) -> None:
+        for manifest in manifests(self.case, self.site.namespace, {SITE_LABEL: self.site.name}):
+            self.site.api.request("POST", self._path(manifest["kind"]), manifest)
+            if manifest["kind"] == "Pod":
+                self._mark_ready(manifest)
+        wait_until(self._nodes_and_claims_are_usable, f"the nodes and claims of {self.case.name}", 180, 0.3)
+        self._settle()
+        wait_until(lambda: self._budgets_are_current(self._settle()), f"the budgets of {self.case.name}", 180, 0.3)
+
+    def _roll_out(self) -> Result:
+        """Goes on past a refusal and past a stranded pod, to see the end."""
+        changes = {each.name: NodeChange(each.cpu_after) for each in self.case.machines if each.cpu_after is not None}
+        options = PlanOptions(max_unavailable=self.case.max_unavailable)
+        plan = plan_waves(self._cluster(), changes, options)
+        ending, failed_wave, live_verdict, false_alarms, broken = "finished", None, None, 0, False
+        for number, wave in enumerate(plan.waves, 1):
+            live = check_wave(self._cluster(), wave.nodes, changes, options).verdict if failed_wave is None else None
+            for node in wave.nodes:
+                self.site.patch("Node", node, {"spec": {"unschedulable": True}})
+            if self._drain(wave.nodes):
+                for node in wave.nodes:
+                    self._patch_status(node, {"allocatable": {"cpu": f"{changes[node].allocatable_millicores}m"}})
+                    self.site.patch("Node", node, {"spec": {"unschedulable": False}})
+                if failed_wave is None or number == len(plan.waves):
+                    placed = self._all_placed()
+                    ending = ("finished" if failed_wave is None else "recovered") if placed else "stranded"
+            else:
+                ending = "stuck"
+            if failed_wave is None:
+                broken = self.budget_broken
+                if ending == "finished":
+                    false_alarms += live == "does_not_fit"
+                else:
+                    failed_wave, live_verdict = number, live
+            if ending == "stuck":
+                break
+        codes = sorted({finding.code for finding in plan.findings})
+        case = self.case
+        return Result(
+            case.name, case.fullness, plan.verdict, codes, ending, failed_wave, live_verdict, false_alarms, broken
+        )
+
+    def _drain(self, nodes: tuple[str, ...]) -> bool:
+        wait_until(self._nodes_and_claims_are_usable, f"the cordon in {self.case.name}", 180, 0.1)
+        refusals = 0
+        while True:
+            pods = self._settle()
+            leaving = [pod for pod in pods if pod["spec"].get("nodeName") in nodes]
+            if not leaving:
+                return True
+            # In no set order, as a concurrent drain does.
+            leaving.sort(key=lambda pod: pod["metadata"]["uid"])
+            current = self._budgets_are_current(pods)
+            if sum(map(self._evict, leaving)):
+                refusals = 0
+                self._note_budgets()
+            elif not current:
+                time.sleep(0.3)
+            elif refusals == 2:
+                return False
+            else:
+                refusals += 1
+                self._retry_pending(afresh=refusals == 2)
+
+    def _all_placed(self) -> bool:
+        wait_until(self._nodes_and_claims_are_usable, f"the uncordon in {self.case.name}", 180, 0.1)
+        for afresh in (None, False, True, False):
+            if afresh is not None:
+                self._retry_pending(afresh)
+            if not self._displaced_and_pending(self._settle()):
+                return True
+        return False
+
+    def _retry_pending(self, afresh: bool) -> None:
+        """A new pod is sure to get a new attempt, however busy the machine is."""
+        if afresh:
+            for pod in self._displaced_and_pending(self._settle()):
+                options = {"preconditions": {"resourceVersion": pod["metadata"]["resourceVersion"]}}
+                with _unless(409):
+                    self.site.api.request("DELETE", self._path("Pod", pod["metadata"]["name"]), options)
+        else:
+            time.sleep(RETRY_SECONDS)
+
+    def _displaced_and_pending(self, pods: list[dict]) -> list[dict]:
+        return [pod for pod in pods if _app(pod) in self.running and not pod["spec"].get("nodeName")]
+
+    def _settle(self) -> list[dict]:
+        """The apps' pods, once each exists and is either Ready or found unschedulable."""
+        wanted = {app.name: len(app.homes) for app in self.case.apps}
+
+        def settled() -> list[dict] | None:
+            self._heartbeat()
+            pods = [pod for pod in self._list("Pod") if _app(pod)]
+            if Counter(map(_app, pods)) != wanted or not all(pod["metadata"].get("ownerReferences") for pod in pods):
+                return None
+            starting = [pod for pod in pods if pod["spec"].get("nodeName") and not _is_ready(pod)]
+            for pod in starting:
+                self._mark_ready(pod)
+            return pods if all(_is_ready(pod) or _is_unschedulable(pod) for pod in pods) and not starting else None
+
+        return wait_until(settled, f"the pods of {self.case.name}", 180, 0.25)
+
+    def _evict(self, pod: dict) -> bool:
+        name = pod["metadata"]["name"]
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
+        with _unless(429):
+            self.site.api.request("POST", f"{self._path('Pod', name)}/eviction", eviction)
+            return True
+        return False
+
+    def _budgets_are_current(self, pods: list[dict]) -> bool:
+        ready = Counter(_app(pod) for pod in pods if _is_ready(pod))
+        return all(
+            budget["status"].get("expectedPods") == self.running[budget["metadata"]["name"]]
+            and budget["status"]["currentHealthy"] == ready[budget["metadata"]["name"]]
+            and not budget["status"].get("disruptedPods")
+            for budget in self._list("PodDisruptionBudget")
+        )
+
+    def _note_budgets(self) -> None:
+        if budgets := self._list("PodDisruptionBudget"):
+            ready = Counter(_app(pod) for pod in self._list("Pod") if _is_ready(pod))
+            self.budget_broken |= any(
+                ready[budget["metadata"]["name"]] < budget["status"]["desiredHealthy"] for budget in budgets
+            )
+
+    def _nodes_and_claims_are_usable(self) -> bool:
+        """The node controller follows a cordon, and a new node's first status, with a taint of its own."""
+        self._heartbeat()
+        for node in self._list("Node"):
+            taints = {taint["key"] for taint in node["spec"]["taints"] if taint["key"].startswith("node.kubernetes.io")}
+            if taints != ({"node.kubernetes.io/unschedulable"} if node["spec"].get("unschedulable") else set()):
+                return False
+        return all(claim["status"].get("phase") == "Bound" for claim in self._list("PersistentVolumeClaim"))
+
+    def _heartbeat(self) -> None:
+        if time.monotonic() - self.last_heartbeat > HEARTBEAT_SECONDS:
+            self.last_heartbeat = time.monotonic()
+            now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+            for machine in self.case.machines:
+                ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": now}
+                self._patch_status(machine.name, {"conditions": [ready]})
+
+    def _mark_ready(self, pod: dict) -> None:
+        status = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}
+        path = f"{self._path('Pod', pod['metadata']['name'])}/status"
+        with _unless(404):
+            self.site.api.request("PATCH", path, status, "strategic-merge-patch+json")
+
+    def _patch_status(self, node: str, status: dict) -> None:
+        self.site.api.request("PATCH", f"{self._path('Node', node)}/status", {"status": status}, "merge-patch+json")
+
+    def _cluster(self) -> Cluster:
+        return cluster_from_objects({**item, "kind": kind} for kind in READ_KINDS for item in self._list(kind))
+
+    def _list(self, kind: str) -> list[dict]:
+        if kind.startswith("PersistentVolume") and not any(app.rule == "volume" for app in self.case.apps):
+            return []
+        return self.site.api.request("GET", self._path(kind), labelSelector=self.selector)["items"]
+
+    def _path(self, kind: str, name: str | None = None) -> str:
+        return self.site.api.path(kind, self.site.namespace, name)
+
+
+@contextlib.contextmanager
+def _unless(status: int) -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        if error.status != status:
+            raise
+
+
+def _app(pod: dict) -> str | None:
+    return pod["metadata"]["labels"].get("app")
+
+
+def _is_ready(pod: dict) -> bool:
+    return bool(pod["spec"].get("nodeName")) and is_ready(pod)
+
+
+def _is_unschedulable(pod: dict) -> bool:
+    return any(each.get("reason") == "Unschedulable" for each in pod["status"].get("conditions", ()))
