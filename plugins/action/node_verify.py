@@ -7,7 +7,7 @@ from typing import Any
 
 from ..plugin_utils._action import Action
 from ..plugin_utils._cluster.client import ApiClient
-from ..plugin_utils._cluster.connection import CONNECTION_SPEC, connect
+from ..plugin_utils._cluster.connection import CONNECTION_SPEC, connect, preload
 from ..plugin_utils._cluster.options import require_at_least
 from ..plugin_utils._cluster.probe import run_probe
 from ..plugin_utils._cluster.static_pods import wait_for_static_pods
@@ -19,6 +19,9 @@ from ..plugin_utils._findings import Finding, errors_in
 from ..plugin_utils._kubelet.cpuset import parse_cpuset
 from ..plugin_utils._kubelet.quantity import millicores
 from ..plugin_utils._kubelet.settings import normalise_settings
+
+# Ansible imports this file before it forks, so the import is paid once and not by every task.
+preload()
 
 
 class ActionModule(Action):

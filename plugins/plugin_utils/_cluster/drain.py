@@ -57,7 +57,8 @@ class DrainResult:
 
 
 def must_leave(pod: Json, options: DrainOptions | None = None, now: float = 0) -> bool:
-    if stays_on_node(pod) or is_finished(pod):
+    # An evicted pod turns Succeeded or Failed before the kubelet has finished with it.
+    if stays_on_node(pod) or (is_finished(pod) and not is_terminating(pod)):
         return False
     patience = options.skip_wait_for_delete_timeout if options else 0
     deleted_at = epoch(pod["metadata"].get("deletionTimestamp"))

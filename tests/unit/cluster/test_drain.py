@@ -57,6 +57,11 @@ def test_a_long_terminating_pod_is_skipped_only_on_request():
     assert not must_leave(stuck, skipping, 161)
 
 
+def test_an_evicted_pod_is_waited_for_after_its_containers_end():
+    assert must_leave(pod(phase="Succeeded", metadata=TERMINATING))
+    assert not must_leave(pod(phase="Succeeded"))
+
+
 def test_tolerations_that_ignore_a_cordon():
     assert tolerates_cordon(pod(spec={"tolerations": [{"operator": "Exists"}]}))
     assert not tolerates_cordon(pod(spec={"tolerations": [{"operator": "Exists", "effect": "NoExecute"}]}))
