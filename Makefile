@@ -32,3 +32,4 @@ lint: setup
 
 test-unit: setup
 	pytest -q tests/unit
+include tests/lab/lab.mk

@@ -57,6 +57,10 @@ class Action(ActionBase):
         return wrap_var(result)
 
     @property
+    def host(self) -> str:
+        return str(self.task_vars.get("inventory_hostname", ""))
+
+    @property
     def check_mode(self) -> bool:
         return bool(self._task.check_mode)
 

@@ -45,6 +45,13 @@ def read_containers():
     return containers
 
 
+def read_pod_names():
+    # type: () -> dict[str, str]
+    """ "namespace/name" by the UID that the state file uses."""
+    names = [directory.split("_") for directory in list_directory("/var/log/pods")]
+    return {parts[2]: "%s/%s" % (parts[0], parts[1]) for parts in names if len(parts) == 3}
+
+
 def _pod_uid(link):
     # type: (str) -> str
     try:

@@ -86,6 +86,17 @@ def read_kernel_value(path):
         return ""
 
 
+def read_end(path, size=128 * 1024):
+    # type: (str, int) -> str
+    """The end of a log; empty if there is none."""
+    try:
+        with open(native(path), "rb") as stream:
+            stream.seek(max(0, os.fstat(stream.fileno()).st_size - size))
+            return stream.read(size).decode("utf-8", "replace")
+    except (IOError, OSError):
+        return ""
+
+
 def list_directory(path):
     # type: (str) -> list[str]
     try:

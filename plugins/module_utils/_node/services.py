@@ -2,6 +2,7 @@
 
 from __future__ import absolute_import, division, print_function
 
+from .hardware import SmtSwitch
 from .systemd import SystemdService
 
 MYPY = False
@@ -13,7 +14,10 @@ _SERVICES = {"systemd": SystemdService}  # type: dict[str, Any]
 
 # A switch is a change that is not a file. `apply()` and `revert()` run while the kubelet is stopped, and can be
 # repeated; `finish()` runs once the change is committed.
-_SWITCHES = {}  # type: dict[str, Any]
+_SWITCHES = {"smt": SmtSwitch}  # type: dict[str, Any]
+
+# Further parts of a snapshot, by key. Each function takes the snapshot's Reader.
+SECTIONS = {}  # type: dict[str, Any]
 
 
 def service_for(spec):

@@ -6,6 +6,7 @@ environment files, --config, --config-dir and --root-dir.
 
 from __future__ import absolute_import, division, print_function
 
+import glob
 import os
 import re
 import socket
@@ -13,11 +14,13 @@ import time
 
 from . import processes, systemd
 from .commands import run
-from .containers import read_containers
+from .containers import read_containers, read_pod_names
 from .errors import NodeError
-from .files import decode, digest, native, read_bytes, read_kernel_value
+from .files import decode, digest, list_directory, native, read_bytes, read_end, read_kernel_value
 from .hardware import expand, read_hardware
 from .journal import Journal, boot_id
+from .services import SECTIONS
+from .watch import socket_stamp
 
 MYPY = False
 if MYPY:
@@ -27,6 +30,7 @@ _STATE_FILES = ("cpu_manager_state", "memory_manager_state")
 _PATH_FLAG = re.compile(r"""\b(config|config[-_]dir|root[-_]dir)(?:=|\s+)["']?(/[^\s"'\\$]+)(?![^\s"'\\])""")
 _ENVIRONMENT_FILE = re.compile(r"^\s*EnvironmentFile\s*=\s*-?(/.*?)\s*$", re.MULTILINE)
 _KUBELET_BINARY = re.compile(r"""(?<![^\s"'=@+!:-])/[^\s"'\\:]*/(?:kubelet|hyperkube)(?![^\s"'\\])""")
+_MANIFEST_PATH = re.compile(r"""(?:staticPodPath"?\s*:|pod-manifest-path[=\s])\s*["']?(/[^\s"',]+)""")
 _SETTLED_SECONDS = 60  # a younger process may be in a crash loop, so its log is read too
 _MAX_DIRECTORY_ENTRIES = 2000
 
@@ -50,8 +54,12 @@ def handle(request):
         reader.read_directory(path)
     for path in request["root_directories"]:
         reader.read_state(path)
+    history = _describe_journal(journal, request.get("with_backups", False))
+    for path in history["backups"]:
+        reader.read(path)
 
-    return {
+    sections = {name: read(reader) for name, read in SECTIONS.items()}
+    core = {
         "now": time.time(),
         "hostname": socket.gethostname(),
         "boot_id": boot_id(),
@@ -63,9 +71,14 @@ def handle(request):
         "markers": [path for path in request["markers"] if os.path.exists(path)],
         "files": reader.files,
         "directories": reader.directories,
+        "manifests": _read_manifests(reader, kubelets),
+        "logs": {path: read_end(path) for path in request["logs"]},
+        "socket_made": (socket_stamp() or [0, 0])[1],
         "containers": read_containers(),
-        "journal": _describe_journal(journal, request.get("with_backups", False)),
+        "pod_names": read_pod_names(),
+        "journal": history,
     }
+    return dict(core, **sections)
 
 
 class Reader(object):
@@ -137,8 +150,9 @@ def _read_units(reader, patterns, kubelets):
         for path in paths:
             text = reader.read(path)
             reader.follow(text)
-            for environment_file in _ENVIRONMENT_FILE.findall(text):
-                reader.follow(reader.read(environment_file))
+            for pattern in _ENVIRONMENT_FILE.findall(text):
+                for environment_file in glob.glob(pattern) if glob.has_magic(pattern) else [pattern]:
+                    reader.follow(reader.read(environment_file))
         main = processes.describe(int(properties.get("MainPID") or 0))
         settled = main and all(time.time() - process["started"] > _SETTLED_SECONDS for process in [main] + kubelets)
         units[name] = {
@@ -148,6 +162,17 @@ def _read_units(reader, patterns, kubelets):
             "log": "" if settled and kubelets else systemd.journal(name),
         }
     return units
+
+
+def _read_manifests(reader, kubelets):
+    # type: (Reader, list[dict[str, Any]]) -> dict[str, dict[str, str]]
+    """Static pod manifests, by directory and path."""
+    texts = [reader.read(path) for path in reader.files] + [" ".join(process["argv"]) for process in kubelets]
+    manifests = {}
+    for directory in {os.path.normpath(path) for text in texts for path in _MANIFEST_PATH.findall(text)}:
+        paths = [os.path.join(directory, name) for name in list_directory(directory) if not name.startswith(".")]
+        manifests[directory] = {path: Reader().read(path) for path in paths}
+    return manifests
 
 
 def _versions(reader, units, kubelets, binaries):

@@ -8,7 +8,7 @@ import re
 from . import processes
 from .commands import run
 from .errors import NodeError
-from .files import list_directory
+from .files import list_directory, read_end
 
 MYPY = False
 if MYPY:
@@ -90,6 +90,8 @@ class SystemdService(object):
     def __init__(self, spec):
         # type: (dict[str, Any]) -> None
         self.unit = spec["unit"]
+        self.embedded = spec.get("embedded", False)  # the kubelet is part of the unit's main process
+        self.log_file = spec.get("log_file")  # where it logs, if not to the journal
 
     def _properties(self):
         # type: () -> dict[str, str]
@@ -98,6 +100,8 @@ class SystemdService(object):
     def kubelet(self):
         # type: () -> list[int] | None
         """The identity of the kubelet's process, if there is one."""
+        if self.embedded:
+            return processes.identity(int(self._properties().get("MainPID") or 0))
         found = processes.kubelets()
         return found[0]["identity"] if found else None
 
@@ -127,4 +131,5 @@ class SystemdService(object):
 
     def log(self, since=None):
         # type: (float | None) -> str
-        return journal(self.unit, since)
+        written = self.log_file and os.path.exists(self.log_file) and os.path.getmtime(self.log_file) >= (since or 0)
+        return journal(self.unit, since) + (read_end(self.log_file or "") if written else "")

@@ -73,7 +73,8 @@ class Transaction(object):
             _check_inputs(request["inputs"])
             self._move_state_aside(request["states"])
             self._write(request)
-            self._start_and_watch("starting")
+            if not request["leave_stopped"]:
+                self._start_and_watch("starting")
         except Exception as error:  # whatever it was, the node must not stay half changed
             failure = _as_failure(error)
             self.record.data.update(error=failure.message, remedy=failure.remedy, log=self.log())

@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: run
+short_description: Hosts and batches of the current run, for the plays of a playbook
+description:
+  - The roles work out who takes part in each play. This lookup hands that to C(hosts) and C(serial).
+  - You need it only to write your own copy of one of the collection's playbooks.
+version_added: 0.1.0
+author: nodeops.cpu_manager maintainers
+options:
+  _terms:
+    description:
+      - V(targets) gives the hosts to read.
+      - V(wave_hosts) gives the hosts to change, in order, and V(wave_sizes) how many of them go in each wave.
+      - V(platform_hosts) gives the hosts that Rancher or OpenShift 4 changes.
+      - V(halted) gives whether a step has failed.
+      - V(reporters) gives the hosts that failed in a change, or else one host to print the report.
+    type: list
+    elements: str
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Change the nodes, wave by wave
+  hosts: "{{ query('nodeops.cpu_manager.run', 'wave_hosts') }}"
+  serial: "{{ query('nodeops.cpu_manager.run', 'wave_sizes') }}"
+  gather_facts: false
+  tasks:
+    - name: Drain the wave
+      ansible.builtin.import_role:
+        name: nodeops.cpu_manager.drain
+        tasks_from: wave
+"""
+
+RETURN = r"""
+_list:
+  description: The answer. Where there is no host, it is a pattern that matches none.
+  type: list
+  elements: raw
+"""
+
+from typing import Any
+
+from ansible.errors import AnsibleLookupError
+from ansible.plugins.lookup import LookupBase
+
+from ..plugin_utils._run.store import Store
+
+_NOBODY = ["!all"]
+
+
+class LookupModule(LookupBase):
+    def run(self, terms: list[str], variables: dict[str, Any] | None = None, **kwargs: Any) -> list[Any]:
+        store = Store()
+        check_mode = bool((variables or {}).get("ansible_check_mode"))
+        return [answer for term in terms for answer in _answer(store, str(term), check_mode)]
+
+
+def _answer(store: Store, term: str, check_mode: bool) -> list[Any]:
+    if term == "halted":
+        return [store.halted]
+    run = store.run()
+    first_host = [run.first_host] if run.first_host else _NOBODY
+    if term == "targets":
+        return _NOBODY if run.failed and not run.targets else run.targets or first_host
+    if term == "wave_hosts":
+        return _NOBODY if check_mode else [host for wave in run.waves for host in wave] or _NOBODY
+    if term == "wave_sizes":
+        return [len(wave) for wave in run.waves] or [1]
+    if term == "platform_hosts":
+        return _NOBODY if check_mode else run.platform_hosts or _NOBODY
+    if term == "reporters":
+        hosts = store.hosts() if store.halted else []
+        failed = sorted(host.name for host in hosts if host.failed and host.status != "refused")
+        refused = sorted(host.name for host in hosts if host.failed)
+        return failed or refused[:1] or run.targets[:1] or first_host
+    raise AnsibleLookupError(f'nodeops.cpu_manager.run does not know "{term}"; see its documentation.')

@@ -1,0 +1,206 @@
+"""From a node and what is wanted of it to the exact writes, in a safe order, and the proof that it will start."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from .._errors import CpuManagerError, Refused
+from .._findings import Code, Finding, errors_in
+from .._flavors.base import Edit
+from .._kubelet.cpuset import format_cpuset
+from .._kubelet.settings import FIELDS, Settings, merge_settings, needed_changes, same_value
+from . import smt
+from .reading import STATE_FILES, Reading
+
+STATE_RESET = Code("state_reset", "info", "The state file would stop the kubelet, so it is moved to a backup.")
+CANNOT_TELL = Code("start_unknown", "error", "We cannot tell whether the kubelet would start.")
+OVERRIDDEN = Code("setting_overridden", "error", "Something else would still decide a setting after our edit.")
+PLAN_OUTDATED = Code("plan_outdated", "error", "A node's configuration changed between the plan and its turn.")
+NO_SAFE_ORDER = Code(
+    "no_safe_order", "error", "A crash between two of the writes would leave a kubelet that cannot start."
+)
+
+_MOST_FILES_TO_PERMUTE = 6
+
+Write = tuple[str, str | None]
+
+
+@dataclass(frozen=True)
+class Wanted:
+    settings: Settings = field(default_factory=dict)
+    reserved_cores: int | None = None
+    smt: str | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.settings or self.reserved_cores or self.smt)
+
+
+@dataclass(frozen=True)
+class Change:
+    """`after` is the node once the change is made, with the state that its kubelet then finds."""
+
+    before: Reading
+    after: Reading
+    requested: Settings = field(default_factory=dict)
+    writes: tuple[Write, ...] = field(default=(), repr=False)
+    edit: Edit = field(default_factory=Edit)
+    resets: tuple[str, ...] = ()
+    restores: Mapping[str, str] = field(default_factory=dict, repr=False)  # state files to put back, by name
+    findings: tuple[Finding, ...] = ()
+    running_differs: bool = False
+
+    @property
+    def switches(self) -> tuple[Mapping[str, Any], ...]:
+        return self.edit.switches
+
+    @property
+    def alters_node(self) -> bool:
+        return bool(self.writes or self.switches or self.resets)
+
+    @property
+    def restart_required(self) -> bool:
+        return self.alters_node or self.running_differs or bool(self.before.snapshot.journal["interrupted"])
+
+    @property
+    def paths(self) -> list[str]:
+        return [path for path, _ in self.writes]
+
+
+def plan_change(before: Reading, wanted: Wanted) -> Change:
+    """Does not refuse a fatal result, so that it can be shown; `require_start` does."""
+    hardware = smt.smt_edit(before.snapshot, wanted.smt)
+    requested = dict(wanted.settings)
+    if "cpuManagerPolicy" in requested and same_value("cpuManagerPolicy", requested["cpuManagerPolicy"], "none"):
+        requested.pop("cpuManagerPolicyOptions", None)  # they would be fatal; `needed_changes` removes any
+    if wanted.reserved_cores:
+        topology = before.snapshot.assuming(hardware.overrides).machine.topology
+        requested["reservedSystemCPUs"] = format_cpuset(topology.first_cores(wanted.reserved_cores))
+
+    needed = needed_changes(before.settings, requested)
+    if not needed:
+        return change_from(before, hardware, requested)
+
+    # All that was asked for is written, also what a layer that the platform may replace says already.
+    patch = {name: value for name, value in requested.items() if value is not None}
+    patch.update({name: None for name, value in needed.items() if value is None})
+    refusals = []
+    for edit in before.flavor.edits(before.snapshot, patch):
+        try:
+            change = change_from(before, _together(edit, hardware), requested)
+            _require_exactly(change, merge_settings(before.settings, patch))
+        except CpuManagerError as refusal:
+            refusals.append(refusal)
+        else:
+            return change
+    raise refusals[0]
+
+
+def change_from(before: Reading, edit: Edit, requested: Settings) -> Change:
+    texts = {path: text for path, text in edit.texts.items() if before.snapshot.text(path) != text}
+    after = before.on(before.snapshot.with_files(texts).assuming(edit.overrides))
+    findings = list(edit.findings)
+    resets = after.verdict.resets if after.verdict.reset_fixes else ()
+    if resets:
+        reasons = " ".join(finding.message for finding in errors_in(after.verdict.findings))
+        findings.append(STATE_RESET.finding(reasons, "None needed: the file is moved aside, with a backup."))
+
+    writes: Sequence[Write] | None = list(texts.items())
+    if after.without_state(resets).verdict.starts:
+        writes = _safe_order(before.without_state(resets), texts)
+        if writes is None:  # the state may be what an instant in between would refuse
+            resets = tuple(name for name in STATE_FILES if before.snapshot.text(before.state_path(name)) is not None)
+            writes = _safe_order(before.without_state(), texts)
+    if writes is None:
+        raise CpuManagerError(
+            f"In every order of writing {', '.join(texts)}, there is an instant at which the kubelet could not start.",
+            "Make the change in two runs: the reservation first, then the policy and its options.",
+            NO_SAFE_ORDER,
+        )
+    after = after.without_state(resets)
+    return Change(
+        before,
+        after,
+        requested,
+        tuple(writes),
+        edit,
+        tuple(resets),
+        findings=(*findings, *after.verdict.findings),
+        running_differs=_running_differs(before, requested),
+    )
+
+
+def with_fresh_state(change: Change, now: Reading) -> Change:
+    """The same writes, with the state judged again: a drain rewrites it."""
+    if now.source_hashes() != change.before.source_hashes():
+        raise CpuManagerError(
+            "The kubelet's configuration changed after the plan was made. Nothing was changed.",
+            "Find out what edits it, then run again for a new plan.",
+            PLAN_OUTDATED,
+        )
+    if change.restores:
+        return replace(change, before=now)
+    return replace(change_from(now, change.edit, change.requested), running_differs=True)
+
+
+def require_start(change: Change, allow_unknown: bool = False) -> Change:
+    verdict = change.after.verdict
+    if verdict.starts is False:
+        raise Refused(errors_in(verdict.findings))
+    if verdict.starts is None:
+        reasons = " ".join(finding.message for finding in verdict.findings if finding.severity != "info")
+        unknown = CANNOT_TELL.finding(
+            f"We cannot tell whether the kubelet would start. {reasons}",
+            "Try one node with cpu_manager_allow_unknown=true (the modules' `allow_unknown`); a failure rolls back.",
+        )
+        if not allow_unknown:
+            raise Refused([unknown])
+        return replace(change, findings=(*change.findings, replace(unknown, severity="warning")))
+    return change
+
+
+def _together(first: Edit, second: Edit) -> Edit:
+    return Edit(
+        {**first.texts, **second.texts},
+        first.switches + second.switches,
+        {**first.overrides, **second.overrides},
+        first.findings + second.findings,
+    )
+
+
+def _require_exactly(change: Change, target: Settings) -> None:
+    reached = change.after.settings
+    for name in FIELDS:
+        if not same_value(name, reached.get(name), target.get(name)):
+            source = change.after.effective.sources.get(name, "the default")
+            raise CpuManagerError(
+                f"After our edit, {name} would be {reached.get(name)!r} (from {source}), not {target.get(name)!r}.",
+                "Remove the setting there, and run again.",
+                OVERRIDDEN,
+            )
+
+
+def _safe_order(start: Reading, texts: Mapping[str, str | None]) -> Sequence[Write] | None:
+    """An order in which the node could boot after each write. A node that cannot boot now has nothing to lose."""
+    if len(texts) < 2 or not _boots(start, {}):
+        return list(texts.items())
+    orders = itertools.permutations(texts.items()) if len(texts) <= _MOST_FILES_TO_PERMUTE else [tuple(texts.items())]
+    for order in orders:
+        if all(_boots(start, dict(order[:count])) for count in range(1, len(order))):
+            return order
+    return None
+
+
+def _boots(start: Reading, written: Mapping[str, str | None]) -> bool:
+    try:
+        return start.on(smt.after_reboot(start.snapshot.with_files(written))).verdict.starts is not False
+    except CpuManagerError:
+        return False
+
+
+def _running_differs(before: Reading, requested: Settings) -> bool:
+    """Also true if it cannot be told from the node; a rollout then asks the kubelet itself."""
+    running = before.running
+    return running is None or bool(running.changed_files or needed_changes(running.settings, requested))

@@ -1,0 +1,41 @@
+"""Platforms whose settings have an owner outside the node, such as an API object or cluster.yml.
+
+A flavor names its module in `Flavor.platform`. The module may have any of these functions, each taking the `Step`:
+
+- `plan(step, pending) -> bool`: once, after the hosts are matched to Nodes and before anything is changed. It may
+  refuse, or replace a host's `change`. True means that the platform does the rollout: there are no waves, and
+  `run.platform_hosts` take part in the next four.
+- `prepare(step)`: on each of `run.platform_hosts`.
+- `roll_out(step)`: once.
+- `inspect(step)`: on each of `run.platform_hosts`, also after a halt.
+- `conclude(step)`: once before the report, also after a halt and in check mode.
+- `audit(step)`: once, for a target that has no inventory hosts.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from ..step import Step
+
+
+def call(step: Step, hook: str, *arguments: Any) -> Any:
+    if step.run.platform is None:
+        return None
+    function = getattr(importlib.import_module(f"{__name__}.{step.run.platform}"), hook, None)
+    return function(step, *arguments) if function else None
+
+
+def prepare(step: Step) -> None:
+    if not step.halted:
+        call(step, "prepare")
+
+
+def roll_out(step: Step) -> None:
+    if not step.halted:
+        call(step, "roll_out")
+
+
+def inspect(step: Step) -> None:
+    call(step, "inspect")

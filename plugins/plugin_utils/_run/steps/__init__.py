@@ -1,0 +1,1 @@
+"""The steps that roles call, as `steps.MODULE.FUNCTION`. Each takes a `Step`."""
