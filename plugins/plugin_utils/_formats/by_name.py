@@ -32,7 +32,7 @@ _FORMAT_OF_PATH = {
     r"/rancher/(k3s|rke2)/config\.yaml(\.d/[^/]+)?$": "k3s_config",
     r"/etc/(default|sysconfig)/[^/]+$|\.env$": "env_file",
 }
-_YAML_KEY = re.compile(r"""\s*(\{|---|["']?[\w+-]+["']?\s*:(\s|$))""")
+_YAML_KEY = re.compile(r"""\s*(\{|---|//|```|["']?[\w+-]+["']?\s*:(\s|$))""")
 
 
 def choose_format(text: str, path: str, asked: str) -> str:

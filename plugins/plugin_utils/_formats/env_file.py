@@ -137,6 +137,8 @@ class _Value:
                 position = continued.end()
             elif self.text.startswith(('"', "\\", "`", "$"), position + 1):
                 position = self._take_escaped(position)
+            elif position + 1 == len(self.text):
+                position += 1
             else:
                 position = self._take(position, 2)
         return min(position + 1, len(self.text))

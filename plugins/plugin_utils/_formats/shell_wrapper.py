@@ -10,7 +10,7 @@ from .words import WHITESPACE, Char, Chars, Word, joined, skip_space, text_of
 
 _SHELLS = ("sh", "bash", "dash", "ash")
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_][A-Za-z0-9_]*)|\{([A-Za-z_][A-Za-z0-9_]*)\})")
-_FINAL_REDIRECTIONS = re.compile(r"(?:(?:[0-9]|&)?>>?\s*(?:&[0-9]|[\w/.-]+)\s*)+\Z")
+_FINAL_REDIRECTIONS = re.compile(r"(?:(?:[0-9]|&)?>>?\s*(?:&[0-9]|[\w/.-]+)(?:\s+|\Z))+\Z")
 _BARE_FIELD = re.compile(r"[^ \t\n]+")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ NOT_EDITABLE = Code("file_not_editable", "error", "A file is ambiguous, or an ed
 
 BOM = "\ufeff"
 MAX_CHARACTERS = 4 * 1024 * 1024
+FALSE_SPACE = re.compile("[\u00a0\u2000-\u200b\u202f\u3000]")  # Comes with text that is pasted from a web page.
 
 
 def place(path: str, line: int | None = None) -> str:
@@ -33,6 +35,10 @@ def over_limit(path: str, line: int | None, cause: str) -> CpuManagerError:
 def not_editable(path: str, line: int | None, cause: str, remedy: str = "") -> CpuManagerError:
     remedy = remedy or "Make this change by hand, or write that part of the file more plainly and run again."
     return CpuManagerError(f"{place(path, line)}: {cause}.", remedy, NOT_EDITABLE)
+
+
+def false_space_cause(character: str) -> str:
+    return f"U+{ord(character):04X} {unicodedata.name(character)} stands in for a space"
 
 
 def check_text(text: str, path: str) -> None:

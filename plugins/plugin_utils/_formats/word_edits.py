@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .._errors import CpuManagerError
-from .._kubelet.flags import flag_values, settings_from_flags
+from .._kubelet.flags import FLAG_OF_FIELD, flag_values, settings_from_flags
 from .flag_list import flag_edits
 from .patches import unmet
-from .text import Splice, apply_splices, line_number, not_editable
+from .text import FALSE_SPACE, Splice, apply_splices, false_space_cause, line_number, malformed, not_editable
 from .words import Assignment, Char, Word, split_words, text_of
 
 Texts = dict[str, str]  # By path.
@@ -29,6 +29,7 @@ def patch_words(
     """`read` gives the arguments that the files make; `add` writes new flags. Both results are read again."""
     words = read(texts)
     args = [word.text for word in words]
+    _check_spaces(texts, words)
     edits = flag_edits(args, patch)
     kept = edits.kept(args)
     for field, value in unmet(settings_from_flags(args), patch).items():
@@ -135,6 +136,15 @@ def _one_span(texts: Texts, chars: Sequence[Char]) -> bool:
         and _CONTINUATIONS.fullmatch(texts[left.path], left.end, right.start)
         for left, right in zip(chars, chars[1:], strict=False)
     )
+
+
+def _check_spaces(texts: Texts, words: Sequence[Word]) -> None:
+    """One of our flags that is glued to its neighbour would be missed, and stay to stop the kubelet."""
+    for word in words:
+        space = FALSE_SPACE.search(word.text)
+        if space and any(f"--{flag}" in word.text for flag in FLAG_OF_FIELD.values()):
+            char = word.chars[space.start()]
+            raise malformed(char.path, line_number(texts[char.path], char.start), false_space_cause(char.text))
 
 
 def _check_plain(field: str, value: Any) -> None:

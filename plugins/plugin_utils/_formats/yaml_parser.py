@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from .document_tree import MAX_DEPTH, MAX_VALUES, Entry, Node
-from .text import line_number, malformed, over_limit
+from .text import FALSE_SPACE, false_space_cause, line_number, malformed, over_limit
 from .yaml_scalars import typed
 
 LOADER: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -54,9 +54,24 @@ def parse_yaml(text: str, path: str) -> Node | None:
         cause = next((ours for theirs, ours in _CAUSES.items() if theirs in (error.problem or "")), "a syntax error")
         started_earlier = "simple key" in (error.context or "") or "quoted scalar" in (error.context or "")
         mark = error.context_mark if started_earlier else error.problem_mark
-        raise malformed(path, mark.line + 1 if mark else None, f"not valid YAML: {cause}") from None
+        line = mark.line + 1 if mark else None
+        line, cause = _pasted_mistake(text, line or 1) or (line, cause)
+        raise malformed(path, line, f"not valid YAML: {cause}") from None
     except (yaml.YAMLError, ValueError, OverflowError):
         raise malformed(path, None, "not valid YAML: an escape or a tag names no character") from None
+
+
+def _pasted_mistake(text: str, error_line: int) -> tuple[int, str] | None:
+    """The parser often trips one line after these."""
+    first = 1 if text.startswith(("//", "/*")) else max(error_line - 1, 1)
+    for number, line in enumerate(text.split("\n")[first - 1 : error_line], first):
+        if line.startswith("```"):
+            return number, "a Markdown code fence"
+        if line.lstrip().startswith(("//", "/*")):
+            return number, "JSON has no comments, and those of YAML start with #"
+        if space := FALSE_SPACE.search(line.partition("#")[0]):
+            return number, false_space_cause(space[0])
+    return None
 
 
 class _Builder:
@@ -126,7 +141,8 @@ class _Builder:
     def _fill(self, node: Node, depth: int) -> None:
         self.unfinished.add(node)
         values_before = self.values
-        while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
+        closer: type = yaml.CollectionEndEvent
+        while not isinstance(event := next(self.events), closer):
             child = self._node(event, depth + 1)
             entry = self._pair(child, depth) if node.kind == "map" else self._item(node, child)
             node.entries.append(entry)

@@ -25,6 +25,7 @@ FLAG = "--cpu-manager-policy=static"
         ('A="b \\"c\\" \\$d \\e \\\nf"\n', {"A": 'b "c" $d \\e f'}),
         ("A=b\\\n c\\ \n", {"A": "b c "}),
         ('A="never closed\nB=1', {"A": "never closed\nB=1"}),
+        ('A="b\\', {"A": "b"}),
         ("# A=b \\\n#  c\nB=1\n", {"B": "1"}),
     ],
 )
@@ -109,9 +110,10 @@ def test_two_likely_variables_need_a_choice():
         ('KUBELET_ARGS="--v=2 --config"\n', STATIC, "a flag without a value"),
         ('A="open\n', STATIC, "open quote"),
         ("", {"cpuManagerPolicy": "$(reboot)"}, "a shell would interpret"),
+        ('A="--cpu-manager-policy\u00a0none"\n', STATIC, "f, line 1: U\\+00A0 NO-BREAK SPACE"),
         ("#" * 300_000, STATIC, "longer than 262144"),
     ],
-    ids=["comment", "no value", "open quote", "shell characters", "size"],
+    ids=["comment", "no value", "open quote", "shell characters", "no-break space", "size"],
 )
 def test_refusals(text, patch, message):
     with pytest.raises(CpuManagerError, match=message):

@@ -85,9 +85,10 @@ def test_expands_as_systemd_does(lines, env, expected):
         ("ExecStart=/bin/sh -c '. /secret; exec k'", "shell script with `;`"),
         ("ExecStart=/bin/sh -c 'k --ip=$(secret)'", "shell script with `\\$`"),
         ("ExecStart=/bin/sh -c 'A=secret k'", "shell script with an assignment"),
+        ("ExecStart=/bin/sh -c 'k " + ">a1" * 50 + ";'", "shell script with `>`"),
         ("Environment=A=" + "x" * 2000 + "\nExecStart=k" + " ${A}" * 600, "expands to more than"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_refusals(lines, message):
     with pytest.raises(CpuManagerError, match=message) as raised:
