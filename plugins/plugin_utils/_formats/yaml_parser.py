@@ -74,6 +74,10 @@ def _pasted_mistake(text: str, error_line: int) -> tuple[int, str] | None:
     return None
 
 
+def _closes_collection(event: Any) -> bool:
+    return isinstance(event, yaml.CollectionEndEvent)
+
+
 class _Builder:
     def __init__(self, text: str, path: str, has_raw_bytes: bool) -> None:
         self.text = text
@@ -141,8 +145,7 @@ class _Builder:
     def _fill(self, node: Node, depth: int) -> None:
         self.unfinished.add(node)
         values_before = self.values
-        closer: type = yaml.CollectionEndEvent
-        while not isinstance(event := next(self.events), closer):
+        while not _closes_collection(event := next(self.events)):
             child = self._node(event, depth + 1)
             entry = self._pair(child, depth) if node.kind == "map" else self._item(node, child)
             node.entries.append(entry)
