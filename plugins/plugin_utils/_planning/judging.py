@@ -8,8 +8,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from .._findings import Code, Finding
+from .._kubelet.wording import counted
+from .drain_proofs import prove_drain_stuck, prove_wave_stuck
 from .problem import Problem, Workload
-from .proofs import Proof, prove_drain_stuck, prove_no_place
+from .proofs import Proof, prove_no_place
 from .room import Room
 from .simulation import Displaced
 from .waves import Run, replay
@@ -18,38 +20,39 @@ from .wording import listed
 NO_PLACE = Code("pod_has_no_place", "error", "After the change there is no room for every pod.")
 DRAIN_STUCK = Code("drain_cannot_finish", "error", "A budget will block a drain, as replacements have nowhere to go.")
 IN_DOUBT = Code("placement_in_doubt", "warning", "A simulated rollout got stuck, but nothing proves that it must.")
+SMALL_RISK = Code("placement_depends_on_luck", "warning", "Nearly all simulated rollouts finished, but not every one.")
 POD_WAITS = Code("pod_waits_for_node", "warning", "A pod is down until the node that it leaves is back.")
 
-MOST_TRIALS = 32
+_MOST_TRIALS = 32
 _FEWEST_TRIALS = 3
 _SCORINGS = 1_000_000  # Nodes scored in all trials of one set of waves; about three seconds.
-_DRAINS_TRIED = 20
+_DRAINS_TRIED = 8
 
 
 @dataclass(frozen=True)
 class Trials:
     played: int
-    failure: Run | None
+    failures: int
+    failure: Run | None  # The first.
+    mostly_good: bool  # At least nine in ten of a full series finished.
 
 
-def effort(problem: Problem) -> int:
-    """How many simulations this cluster can afford."""
-    if not problem.fully_scored or not problem.drains:
-        return 1
+def affordable_simulations(problem: Problem) -> int:
     moved = sum(len(problem.running[node]) for node in problem.changes)
-    return max(_FEWEST_TRIALS, min(MOST_TRIALS, _SCORINGS // (1 + 2 * moved * len(problem.nodes))))
+    return _SCORINGS // (500 + 2 * moved * len(problem.nodes)) if problem.fully_scored else 0
 
 
 def try_repeatedly(problem: Problem, run: Run) -> Trials:
     """The scheduler's choices depend on the order of evictions, so one good run is not enough."""
-    if run.failed:
-        return Trials(1, run)
-    trials = effort(problem)
-    for seed in range(1, trials):
-        again = replay(problem, run.waves if problem.options.ordered else _shuffled(run.waves, seed), seed)
-        if again.failed:
-            return Trials(seed + 1, again)
-    return Trials(trials, None)
+    series = 1
+    if problem.fully_scored and problem.drains:
+        series = max(_FEWEST_TRIALS, min(_MOST_TRIALS, affordable_simulations(problem)))
+    played, failures = 1, [run] if run.failed else []
+    while played < series and len(failures) <= series // 10:
+        again = replay(problem, run.waves if problem.options.ordered else _shuffled(run.waves, played), played)
+        failures += [again] if again.failed else []
+        played += 1
+    return Trials(played, len(failures), failures[0] if failures else None, len(failures) <= series // 10)
 
 
 def refutation(problem: Problem, waves: list[tuple[int, ...]], failure: Run, numbered: bool) -> Finding | None:
@@ -74,7 +77,19 @@ def refutation(problem: Problem, waves: list[tuple[int, ...]], failure: Run, num
     )
 
 
-def doubt(problem: Problem, trials: Trials, numbered: bool) -> Finding:
+def refutation_of_order(problem: Problem, failure: Run, numbered: bool) -> Finding | None:
+    """A proof that holds for these waves in this order, and so comes after the search for a better one."""
+    waves, failed = failure.waves, len(failure.outcomes) - 1
+    if not problem.fully_scored:
+        return None
+    for number in sorted(range(len(waves)), key=lambda number: abs(number - failed))[:_DRAINS_TRIED]:
+        earlier = [node for wave in waves[:number] for node in wave]
+        if proof := prove_wave_stuck(problem, earlier, waves[number]):
+            return _stuck(problem, waves, number, proof, numbered)
+    return None
+
+
+def doubt(problem: Problem, trials: Trials, numbered: bool, code: Code = IN_DOUBT) -> Finding:
     assert trials.failure
     waves, number = trials.failure.waves, len(trials.failure.outcomes) - 1
     outcome = trials.failure.outcomes[number]
@@ -99,10 +114,9 @@ def doubt(problem: Problem, trials: Trials, numbered: bool) -> Finding:
         event = f"{_names(outcome.stranded)} ({asked}m CPU) had no place when the wave was back"
     else:
         event = f"{_names(outcome.preempting)} found no room and could preempt other pods, which is not modelled"
-    luck = f" {trials.played - 1} before it finished." if trials.played > 1 else ""
-    return IN_DOUBT.finding(
-        f"In a simulation of {_wave(problem, waves, number, numbered)}, {event}.{luck} "
-        "Nothing proves that the real rollout must go that way.",
+    return code.finding(
+        f"{trials.failures} of {counted(trials.played, 'simulation')} failed, and nothing proves that the real rollout "
+        f"must. In {_wave(problem, waves, number, numbered)}, {event}.",
         remedy,
         problem.name(waves[number][0]),
     )
@@ -132,15 +146,18 @@ def _stuck_drain(problem: Problem, waves: list[tuple[int, ...]], failure: Run, n
     suspects = list(dict.fromkeys(each.origin for each in failure.outcomes[-1].blocked))[:_DRAINS_TRIED]
     wave_of = {node: number for number, wave in enumerate(waves) for node in wave}
     for node in dict.fromkeys([*suspects, *(wave_of if problem.fully_scored else ())]):
-        proof: Proof | None = prove_drain_stuck(problem, room, waves[wave_of[node]], node)
-        if proof:
-            return DRAIN_STUCK.finding(
-                f"The drain of {_wave(problem, waves, wave_of[node], numbered)} cannot finish: "
-                f"{listed(each.pod for each in proof.pods)} cannot all leave. {proof.argument}",
-                proof.remedy,
-                problem.name(node),
-            )
+        if proof := prove_drain_stuck(problem, room, waves[wave_of[node]], node):
+            return _stuck(problem, waves, wave_of[node], proof, numbered)
     return None
+
+
+def _stuck(problem: Problem, waves: list[tuple[int, ...]], number: int, proof: Proof, numbered: bool) -> Finding:
+    return DRAIN_STUCK.finding(
+        f"The drain of {_wave(problem, waves, number, numbered)} cannot finish: "
+        f"{listed(each.pod for each in proof.pods)} cannot all leave. {proof.argument}",
+        proof.remedy,
+        proof.pods[0].pod.node,
+    )
 
 
 def _most_telling_first(pods: list[Workload], stranded: list[Displaced]) -> list[Workload]:

@@ -10,7 +10,17 @@ from .._findings import Code, Finding, errors_in
 from .._kubelet.wording import counted, nearest, shown
 from .admission import ADMISSION_IN_DOUBT, admission_findings
 from .interface import CapacityPlan, NodeChange, PlanOptions, Verdict, WaveCheck, parse_max_unavailable
-from .judging import IN_DOUBT, MOST_TRIALS, doubt, effort, refutation, try_repeatedly, waits
+from .judging import (
+    IN_DOUBT,
+    SMALL_RISK,
+    Trials,
+    affordable_simulations,
+    doubt,
+    refutation,
+    refutation_of_order,
+    try_repeatedly,
+    waits,
+)
 from .objects import Cluster, Node
 from .obstacles import BUDGET_UNCOUNTED, NOT_MODELLED, drain_findings
 from .problem import Problem
@@ -24,7 +34,7 @@ WIDTH_CAPPED = Code("wave_capped_by_forks", "info", "Ansible's forks make waves 
 WAVES_NARROWED = Code("waves_narrowed", "info", "Capacity or budgets make waves narrower than max_unavailable.")
 
 _DOUBTS = {code.name for code in (ADMISSION_IN_DOUBT, BUDGET_UNCOUNTED, IN_DOUBT, NOT_MODELLED)}
-_RANDOM_ORDERS = 12
+_RANDOM_ORDERS = 400
 
 
 def plan_waves(cluster: Cluster, changes: Mapping[str, NodeChange], options: PlanOptions) -> CapacityPlan:
@@ -66,7 +76,10 @@ def check_wave(
         trials = try_repeatedly(problem, run)
         if trials.failure is None:
             findings += waits(problem, run, numbered=False)
-        elif refuted := refutation(problem, run.waves, trials.failure, numbered=False):
+        elif refuted := (
+            refutation(problem, run.waves, trials.failure, numbered=False)
+            or refutation_of_order(problem, trials.failure, numbered=False)
+        ):
             findings.append(refuted)
         elif not errors_in(findings):
             findings.append(doubt(problem, trials, numbered=False))
@@ -101,12 +114,28 @@ def _search(problem: Problem, width: Width, so_far: Verdict) -> tuple[Run, list[
         return single, [refuted]
     if so_far == "does_not_fit":
         return single, []
+
+    best, best_trials, played = single, trials, 0
     for order in _other_orders(problem):
         other = build(order, 1)
         other.narrowed = single.narrowed
-        if try_repeatedly(problem, other).failure is None:
+        other_trials = try_repeatedly(problem, other)
+        if other_trials.failure is None:
             return other, []
-    return single, [doubt(problem, trials, numbered=True)]
+        if _failure_rate(other_trials) < _failure_rate(best_trials):
+            best, best_trials = other, other_trials
+        played += other_trials.played
+        if played > affordable_simulations(problem):
+            break
+    if best_trials.mostly_good:
+        return best, [doubt(problem, best_trials, numbered=True, code=SMALL_RISK)]
+    assert best_trials.failure
+    refuted = refutation_of_order(problem, best_trials.failure, numbered=True) if problem.options.ordered else None
+    return best, [refuted or doubt(problem, best_trials, numbered=True)]
+
+
+def _failure_rate(trials: Trials) -> float:
+    return trials.failures / trials.played
 
 
 def _other_orders(problem: Problem) -> Iterator[list[Node]]:
@@ -126,7 +155,6 @@ def _other_orders(problem: Problem) -> Iterator[list[Node]]:
     orders = [sorted(nodes, key=gain, reverse=True)]
     if problem.fully_scored:
         orders += [sorted(nodes, key=key, reverse=reverse) for key in (largest_pod, load) for reverse in (True, False)]
-    if effort(problem) == MOST_TRIALS:
         orders += [random.Random(seed).sample(nodes, len(nodes)) for seed in range(_RANDOM_ORDERS)]
     for order in dict.fromkeys(map(tuple, orders)):
         if list(order) != nodes:

@@ -1,13 +1,13 @@
-"""Arguments that no scheduler could succeed. Only these lead to `does_not_fit`."""
+"""Arguments that some pod has no place at the end, whatever the scheduler does."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
 
 from .._kubelet.wording import counted
-from .nodesets import NodeSet, members, node_set
+from .nodesets import NodeSet, members
 from .packing import Item, can_be_packed
 from .problem import Problem, Workload
 from .profiles import Tally
@@ -41,60 +41,8 @@ def prove_no_place(problem: Problem, changed: Collection[int]) -> Proof | None:
     )
 
 
-def prove_drain_stuck(problem: Problem, room: Room, wave: Sequence[int], node: int) -> Proof | None:
-    """Before the last pod of a budget may leave a node, all that the budget needs must be Ready elsewhere."""
-    leaving = [each for each in problem.evicted(node) if each.pod.state == "ready" and len(each.profile.budgets) == 1]
-    out = {problem.name(each) for each in wave}
-    for budget in dict.fromkeys(each.profile.budgets[0] for each in leaving):
-        guard = problem.guards[budget]
-        if guard.needed >= guard.expected or any(each.profile.uses_down_nodes for each in guard.pods):
-            continue
-        loose = [
-            each
-            for each in guard.pods
-            if each.pod.node is None
-            or (problem.position[each.pod.node] in problem.changes and each.pod.on_drain == "moves")
-        ]
-        # A pod on a node that changes later may be running there in spite of its rules.
-        if not all(each.pod.rules.default_scheduler for each in loose) or not all(
-            room.allowed(each.profile) >> problem.position[each.pod.node] & 1
-            for each in loose
-            if each.pod.node and each.pod.node not in out
-        ):
-            continue
-        vanishing = sum(each.pod.on_drain == "vanishes" and each.pod.node in out for each in guard.pods)
-        places = _places(room, loose, node_set(wave))
-        elsewhere = guard.expected - len(loose) - vanishing + min(len(loose), places)
-        if elsewhere < guard.needed:
-            return Proof(
-                [each for each in leaving if budget in each.profile.budgets],
-                f"The budget {guard.budget} needs {counted(guard.needed, 'pod')} Ready, and at most {elsewhere} can "
-                f"run outside {listed(sorted(out))}{_asking(loose)}.",
-                "Make room for these pods on another node, or let the budget allow more disruptions.",
-            )
-    return None
-
-
-def _asking(pods: list[Workload]) -> str:
+def asking(pods: list[Workload]) -> str:
     return f" (each requests at least {min(each.pod.demand.cpu for each in pods)}m CPU)" if pods else ""
-
-
-def _places(room: Room, pods: list[Workload], closed: NodeSet) -> int:
-    """For how many of these pods there can be room, if each were as small and as free as any of them."""
-    items = {room.item(each.profile) for each in pods}
-    smallest = tuple(min(column) for column in zip(*(item.size for item in items), strict=True))
-    nodes = 0
-    for item in items:
-        nodes |= item.eligible
-    copies = {node: room.copies(smallest, node) for node in members(nodes & ~closed)}
-    most = sum(copies.values())
-    for tally in next(iter(items)).avoids if items else ():
-        if all(tally in item.avoids and tally in item.counted_in for item in items):
-            usable = [node for node, count in copies.items() if count]
-            domains = [tally.domains.of_node[node] for node in usable]
-            if None not in domains:
-                most = min(most, len(set(domains)))
-    return most
 
 
 def _over_totals(problem: Problem, room: Room, items: dict[Item, list[Workload]]) -> Proof | None:
@@ -221,17 +169,14 @@ def _too_few_domains(room: Room, items: dict[Item, list[Workload]]) -> Proof | N
             return Proof(
                 pods,
                 f"Anti-affinity or a host port keeps these {len(pods)} pods apart, and there is room in only "
-                f"{counted(len(domains), 'separate place')}{_asking(pods)}.",
+                f"{counted(len(domains), 'separate place')}{asking(pods)}.",
                 f"{_ADD_ROOM}, or relax the rule.",
             )
     return None
 
 
 def _no_packing(room: Room, items: dict[Item, list[Workload]]) -> Proof | None:
-    nodes = 0
-    for item in items:
-        nodes |= item.eligible
-    free = {node: room.free[node] for node in members(nodes)}
+    free = room.free_on(items)
     flat = [item for item, pods in items.items() for _ in pods]
     if not flat or can_be_packed(flat, free) is not False:
         return None

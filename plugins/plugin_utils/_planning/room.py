@@ -6,7 +6,8 @@ Proofs rest on this, so every doubt is settled in favour of the pods.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from functools import cache
 
 from .nodesets import NodeSet, members, node_set
@@ -23,7 +24,9 @@ UNLIMITED = 2**40
 class Room:
     """With the `changed` nodes drained and back. With `midway`, each is as large as it is at any time."""
 
-    def __init__(self, problem: Problem, changed: Collection[int], midway: bool = False) -> None:
+    def __init__(
+        self, problem: Problem, changed: Collection[int], midway: bool = False, also_sizing: Iterable[Workload] = ()
+    ) -> None:
         self._problem = problem
         self.open = problem.up | node_set(node for node in changed if not problem.nodes[node].cordon_stays)
         self.moved = [
@@ -32,7 +35,8 @@ class Room:
             for each in problem.evicted(node)
             if each.pod.on_drain == "moves" and each.pod.rules.default_scheduler
         ]
-        wanted = {resource for each in self.moved for resource, _ in each.pod.demand.amounts}
+        in_motion = [*self.moved, *also_sizing]
+        wanted = {resource for each in in_motion for resource, _ in each.pod.demand.amounts}
         self.resources = ("cpu", *sorted(wanted - {"cpu"}), EXCLUSIVE)
         self.size = cache(self._size)
         self.item = cache(self._item)
@@ -41,7 +45,7 @@ class Room:
         self.free: dict[int, tuple[int, ...]] = {}
         self._pools: dict[int, ExclusivePool] = {}
         self._taken: defaultdict[Tally, NodeSet] = defaultdict(int)
-        highest = max((each.pod.priority for each in self.moved if each.pod.preempts), default=problem.lowest_priority)
+        highest = max((each.pod.priority for each in in_motion if each.pod.preempts), default=problem.lowest_priority)
         drained = set(changed)
         for node in range(len(problem.nodes)):
             present = problem.staying(node) if node in drained else problem.running[node]
@@ -72,6 +76,17 @@ class Room:
         here = 1 << self._problem.position[workload.pod.node or ""]
         elsewhere = workload.profile.eligible & (-1 if workload.profile.uses_down_nodes else self.open)
         return Item(self.size(workload.pod.demand), here | elsewhere)
+
+    def item_within_node(self, profile: Profile) -> Item:
+        """Without the conflicts that reach beyond one node, which end when a drain takes the other pod away."""
+        local = replace(profile, avoids=tuple(tally for tally in profile.avoids if tally.domains.one_node_each))
+        return self._item(local)
+
+    def free_on(self, items: Iterable[Item]) -> dict[int, tuple[int, ...]]:
+        nodes = 0
+        for item in items:
+            nodes |= item.eligible
+        return {node: self.free[node] for node in members(nodes)}
 
     def has_node_for(self, item: Item) -> bool:
         return any(self.copies(item.size, node) for node in members(item.eligible))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby, islice
+from itertools import islice
 from typing import NamedTuple
 
 from .interface import NodeChange, Wave
@@ -49,17 +49,16 @@ def groups_in_order(nodes: Sequence[Node], changes: Mapping[str, NodeChange], or
     groups: list[Group] = []
     tried: set[str] = set()
     for held, control_plane in ((True, False), (True, True), (False, False), (False, True)):
-        rest = []
+        zones: dict[str | None, list[str]] = {}
         for node in nodes:
             if (node.held_by_us, node.control_plane) == (held, control_plane):
-                hardware = changes[node.name].hardware
+                hardware, zone = changes[node.name].hardware, zones.setdefault(node.zone, [])
                 if hardware not in tried or control_plane:
                     groups.append(Group([node.name], canary=hardware not in tried))
                     tried.add(hardware)
                 else:
-                    rest.append(node)
-        for _, zone in groupby(sorted(rest, key=_zone), key=_zone):
-            groups.append(Group([node.name for node in zone]))
+                    zone.append(node.name)
+        groups += [Group(zone) for zone in zones.values() if zone]
     return groups
 
 
@@ -112,10 +111,6 @@ def described(problem: Problem, run: Run) -> tuple[Wave, ...]:
         zone = zones.pop() if len(zones) == 1 else None
         waves.append(Wave(tuple(map(problem.name, nodes)), number in run.canaries, zone, headroom, moved))
     return tuple(waves)
-
-
-def _zone(node: Node) -> str:
-    return node.zone or ""
 
 
 def _next_nodes(queue: deque[int], most: int, unavailable: int, down: set[int]) -> tuple[int, ...]:

@@ -1,0 +1,83 @@
+"""Plays generated clusters through the lab's real kube-scheduler, and scores the capacity verdicts.
+
+Run it as root from the checkout: python -m benchmarks.scheduler
+"""
+
+import argparse
+import json
+import sys
+import time
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+
+import conftest  # noqa: F401 (makes the collection importable)
+
+# isort: split
+from tests.differential.cluster_cases import draw
+from tests.differential.scheduler_play import Result, play_all
+from tests.lab.site import Site
+
+LOG = Path(".build/benchmarks/scheduler.jsonl")
+
+
+def report(results: list[Result]) -> bool:
+    def having(**fields: object) -> list[Result]:
+        return [each for each in results if all(getattr(each, name) == value for name, value in fields.items())]
+
+    fits, refused = having(verdict="fits"), having(verdict="does_not_fit")
+    wrong_fits = [each for each in fits if each.ending != "finished"]
+    failed = having(ending="stranded") + having(ending="stuck")
+    rows = [
+        ("rollouts that finish", having(ending="finished"), results, 30, 100),
+        ("rollouts that strand a pod", having(ending="stranded"), results, 30, 100),
+        ("drains that a budget blocks", having(ending="stuck"), results, 0, 100),
+        ("within 10% of capacity", [each for each in results if abs(each.fullness - 1) <= 0.1], results, 50, 100),
+        ("does_not_fit that is wrong", [each for each in refused if each not in failed], refused, 0, 0),
+        ("fits that is right", having(verdict="fits", ending="finished"), fits, 95, 100),
+        ("unknown", having(verdict="unknown"), results, 0, 10),
+        (
+            "wrong fits: live check warns",
+            [each for each in wrong_fits if each.live_verdict != "fits"],
+            wrong_fits,
+            0,
+            100,
+        ),
+        ("wrong fits: live check refuses", having(verdict="fits", live_verdict="does_not_fit"), wrong_fits, 0, 100),
+        ("wrong fits: a budget is broken", [each for each in wrong_fits if each.budget_broken], wrong_fits, 0, 0),
+        ("live check refuses a good wave", [each for each in results if each.false_alarms], results, 0, 0),
+    ]
+    met = True
+    for title, part, whole, least, most in rows:
+        share = 100 * len(part) / len(whole) if whole else 0
+        goal = f"at least {least}%" if least else f"at most {most}%" if most < 100 else ""
+        missed = not least <= share <= most
+        met &= not missed
+        print(f"{title:32} {len(part):4} of {len(whole):<4} {share:5.1f}%  {goal}{'  MISSED' * missed}")
+    for (verdict, ending), count in sorted(Counter((each.verdict, each.ending) for each in results).items()):
+        print(f"  {verdict} and {ending}: {count}")
+    return met
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--clusters", type=int, default=200)
+    parser.add_argument("--at-once", type=int, default=10)
+    options = parser.parse_args()
+
+    LOG.parent.mkdir(parents=True, exist_ok=True)
+    results = []
+    with Site("scheduler-bench") as site, LOG.open("w") as log:
+        started = time.monotonic()
+        cases = [draw(options.seed, number) for number in range(options.clusters)]
+        for result in play_all(site, cases, options.at_once):
+            results.append(result)
+            print(json.dumps(asdict(result)), file=log, flush=True)
+        seconds = time.monotonic() - started
+    print(f"{len(results)} clusters of seed {options.seed} in {seconds:.0f} s; each is a line of {LOG}")
+    return 0 if report(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
