@@ -14,7 +14,7 @@ CACHE = Path(os.environ.get("LAB_CACHE", "/var/tmp/nodeops-lab")).resolve()
 
 KUBERNETES = "1.34.3"
 ETCD = "3.4.16"
-PYTHONS = {"2.7": "2.7.15", "3.6": "3.6.15", "3.12": "3.12.11", "3.13": "3.13.5"}
+PYTHONS = {"2.7": "2.7.15", "3.6": "3.6.15", "3.10": "3.10.18", "3.12": "3.12.11", "3.13": "3.13.5"}
 
 # Debian keeps only the newest build of a package, so these are pinned by the release of the host.
 NODE_PACKAGES = (
