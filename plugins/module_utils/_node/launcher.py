@@ -30,6 +30,8 @@ _MAIN = b"import sys\nfrom node.transaction import main\nmain(*sys.argv[1:])\n"
 
 def handle(request):
     # type: (dict[str, Any]) -> dict[str, Any]
+    if os.geteuid() != 0:
+        raise NodeError("Changing a kubelet's files needs root.", "Set `become: true`, or log in as root.")
     journal = Journal()
     if request["action"] == "undo":
         _undo(journal, request)

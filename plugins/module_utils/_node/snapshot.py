@@ -37,8 +37,6 @@ _MAX_DIRECTORY_ENTRIES = 2000
 
 def handle(request):
     # type: (dict[str, Any]) -> dict[str, Any]
-    if os.geteuid() != 0:
-        raise NodeError("Reading a kubelet's files needs root.", "Set `become: true`, or log in as root.")
     journal = Journal()
     _wait_for_transaction(journal, request["wait_for_transaction"])
     _wait_for_cpusets(request.get("expected_cpusets", []), request.get("cpuset_timeout", 0))
@@ -61,6 +59,7 @@ def handle(request):
     sections = {name: read(reader) for name, read in SECTIONS.items()}
     core = {
         "now": time.time(),
+        "root": os.geteuid() == 0,
         "hostname": socket.gethostname(),
         "boot_id": boot_id(),
         "machine_id": read_kernel_value("/etc/machine-id"),

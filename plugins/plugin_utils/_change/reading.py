@@ -14,7 +14,7 @@ from .._flavors.snapshot import Snapshot
 from .._formats.documents import load_map
 from .._kubelet.checkpoint import CpuState, read_cpu_state
 from .._kubelet.effective import Effective, KubeletInputs, resolve
-from .._kubelet.flags import last_value
+from .._kubelet.flags import FLAG_OF_FIELD, last_value
 from .._kubelet.log_lines import fatal_line
 from .._kubelet.reservation import allocatable_millicores
 from .._kubelet.settings import Settings
@@ -133,6 +133,12 @@ class Reading:
         directory = last_value(self.inputs.flags, "pod-manifest-path") or (paths[-1] if paths else None)
         manifests = self.snapshot.raw["manifests"].get(posixpath.normpath(str(directory)), {})
         return [name for path, text in manifests.items() if (name := _pod_name(text, path))]
+
+    def source_of(self, name: str) -> str:
+        """The file that decides a setting at the next start, or "flag" and the file that holds it."""
+        source = self.effective.sources.get(name, "default")
+        origin = self.flavor.origin_of_flag(self.snapshot, FLAG_OF_FIELD[name]) if source == "flag" else None
+        return f"flag in {origin}" if origin else source
 
     def state_path(self, name: str) -> str:
         return posixpath.join(self.root_directory, name)

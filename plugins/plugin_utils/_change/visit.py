@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, TypeVar
 
-from .._action import UNREACHABLE, Action
+from .._action import NODE_FAILED, UNREACHABLE, Action
 from .._errors import CpuManagerError
 from .._findings import Code, Finding
 from .._flavors import detect, probe_of_all
@@ -71,6 +71,10 @@ def _own_words(log: str | None) -> str:
     return f" The kubelet said: {line.rstrip('.')}." if line else ""
 
 
+def _new_id() -> str:
+    return f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(4)}"
+
+
 class Visitor:
     def __init__(self, action: Action, choices: Choices, timeouts: Timeouts | None = None) -> None:
         self.action = action
@@ -94,7 +98,9 @@ class Visitor:
                 self.probe += missing.probe
         raise CpuManagerError("The kubelet's files keep changing while we read them.", "Run again.", BUSY)
 
-    def transact(self, change: Change, purpose: str, restart: bool = True, leave_stopped: bool = False) -> Outcome:
+    def transact(
+        self, change: Change, purpose: str, restart: bool = True, reload: bool = True, leave_stopped: bool = False
+    ) -> Outcome:
         """Without `restart` only files change. `purpose` is "change" for what `rollback` may undo later."""
         before, flavor = change.before, change.before.flavor
         snapshot = before.snapshot
@@ -115,10 +121,10 @@ class Visitor:
         return self._send(
             before,
             action="apply",
-            id=f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(4)}",
+            id=_new_id(),
             purpose=purpose,
             service=service if restart else None,
-            reload=service if flavor.needs_reload(snapshot, change.paths) else None,
+            reload=service if reload and flavor.needs_reload(snapshot, change.paths) else None,
             inputs={**before.source_hashes(), **{path: snapshot.sha256(path) for path in change.paths}},
             writes=[{"path": path, "text": text} for path, text in change.writes],
             switches=list(change.switches),
@@ -131,6 +137,24 @@ class Visitor:
                 "allowed_exits": flavor.allowed_exits,
             },
         )
+
+    def move_aside(self, paths: list[str]) -> list[str]:
+        """Reset state files and nothing else. Returns their backups."""
+        record = self.action.call_node(
+            "_node_transaction",
+            **dict.fromkeys(("service", "reload", "watch", "snapshot")),
+            action="apply",
+            id=_new_id(),
+            purpose="reset",
+            inputs={},
+            writes=[],
+            switches=[],
+            states=[{"path": path, "reset": True} for path in paths],
+            leave_stopped=True,
+        )["record"]
+        if record["phase"] != "committed":
+            raise CpuManagerError(record["error"], record["remedy"], ABORTED)
+        return [entry["backup"] for entry in record["reset"]]
 
     def undo(self, outcome: Outcome, cause: str, remedy: str) -> Outcome:
         """Take back a committed transaction whose kubelet failed afterwards."""
@@ -153,7 +177,12 @@ class Visitor:
         return {**asdict(self.probe), "wait_for_transaction": 2 * self.timeouts.start, **options}
 
     def understood(self, snapshot: Snapshot) -> Reading:
-        reading = Reading(detect(snapshot, self.choices), snapshot)
+        flavor = detect(snapshot, self.choices)
+        if not snapshot.raw["root"]:
+            raise CpuManagerError(
+                "Reading a kubelet needs root.", "Set `become: true`, or log in as root.", NODE_FAILED
+            )
+        reading = Reading(flavor, snapshot)
         # Asked now, so that a file that is missing from the snapshot is noticed while the node is at hand.
         _ = reading.verdict, reading.running
         return reading

@@ -101,6 +101,13 @@ class Flavor:
         process = self.process(snapshot)
         return process["argv"][1:] if process else None
 
+    def origin_of_flag(self, snapshot: Snapshot, flag: str) -> str | None:
+        """The file that gives this flag its value."""
+        return None
+
+    def require_local_change(self, snapshot: Snapshot) -> None:
+        """Raises if an edit made on this node alone, outside a rollout, would soon be undone."""
+
     def needs_reload(self, snapshot: Snapshot, written: Sequence[str]) -> bool:
         """Must systemd read its units again before the start?"""
         return False

@@ -9,6 +9,7 @@ from typing import Any
 
 from .._errors import CpuManagerError
 from .._formats.service_command import Command, ServiceFiles, environment_file_paths, read_command
+from .._kubelet.flags import parse_flags
 from .._kubelet.version import Version
 from .base import NO_VERSION, Flavor
 from .snapshot import Snapshot
@@ -46,6 +47,11 @@ class UnitFlavor(Flavor):
 
     def environment(self, snapshot: Snapshot) -> Mapping[str, str]:
         return self.command(snapshot).environment
+
+    def origin_of_flag(self, snapshot: Snapshot, flag: str) -> str | None:
+        command = self.command(snapshot)
+        indexes = [found.index for found in parse_flags(command.argv) if found.name == flag]
+        return command.origins[indexes[-1]].path if indexes else None
 
     def service(self, snapshot: Snapshot) -> dict[str, Any]:
         return {"kind": "systemd", "unit": self.unit}
