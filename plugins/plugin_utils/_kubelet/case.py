@@ -84,10 +84,12 @@ def _inputs(case: Mapping[str, Any], load: Loader) -> KubeletInputs:
         named = [(f"drop-in {number}", content) for number, content in enumerate(given, start=1)]
     else:
         named = [(name, given[name]) for name in drop_in_order(map(str, given))]
-    config, environment = case.get("config"), case.get("environment")
+    config, environment, flags = case.get("config"), case.get("environment"), case.get("flags") or []
+    if given and last_value(flags, "config-dir") is None:
+        flags = [*flags, "--config-dir=drop_ins"]
     return KubeletInputs(
         Version.parse(case["kubelet_version"]),
-        case.get("flags") or [],
+        flags,
         None if config is None else _document(config, "config", load) or {},
         [(name, _document(content, name, load)) for name, content in named],
         "config",

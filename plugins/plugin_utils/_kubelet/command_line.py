@@ -114,6 +114,8 @@ def _missed_form(flag: Flag, minor: int) -> str | None:
     if flag.name == "eviction-hard":
         return "signal<amount,signal<amount" if parse_pairs(flag.value, separator="<")[1] else None
     if field == "reservedMemory":
+        if ";" in flag.value and minor < 24:
+            return "one NUMA node, and repeat the flag for each"
         return None if _is_reserved_memory(flag.value) else "NUMA:resource=amount, such as 0:memory=1Gi"
     if field == "cpuManagerReconcilePeriod":
         try:

@@ -43,6 +43,17 @@ def _range(part: str, text: str) -> tuple[int, int]:
     return first, last
 
 
+def without_skipped_ranges(text: str) -> str:
+    """Up to 1.21 the kubelet passes over a range that runs backwards or has more than two ends."""
+
+    def is_skipped(part: str) -> bool:
+        match = _PART.fullmatch(part)
+        return part.count("-") > 1 or bool(match and match[2] and int(match[1]) > int(match[2]))
+
+    # If nothing is left it crashes, so the text stays as fatal as it was.
+    return ",".join(part for part in text.split(",") if not is_skipped(part)) or text
+
+
 def format_cpuset(cpus: Iterable[int]) -> str:
     runs: list[list[int]] = []
     for cpu in sorted(set(cpus)):

@@ -9,6 +9,7 @@ from typing import Any
 
 from .._findings import Code, Finding, Severity
 from .command_line import read_command_line
+from .cpuset import without_skipped_ranges
 from .documents import HEADER, read_document, type_findings
 from .fields import DEFAULTS, FIELDS, Settings, go_boolean
 from .flags import last_value
@@ -84,6 +85,8 @@ def resolve(inputs: KubeletInputs) -> Effective:
     layers.read_flags()
     values, sources = layers.values, layers.sources
     config = {**DEFAULTS, **{name: value for name, value in values.items() if not type_findings(name, value, "")}}
+    if inputs.minor < 22 and "reservedSystemCPUs" in config:
+        config["reservedSystemCPUs"] = without_skipped_ranges(config["reservedSystemCPUs"])
     if last_value(inputs.flags, "experimental-allocatable-ignore-eviction") == "true":
         config["evictionHard"] = {}
     return Effective(

@@ -94,7 +94,9 @@ def settings_from_flags(args: Sequence[str]) -> Settings:
     for flag in parse_flags(args):
         field = FIELD_OF_FLAG.get(flag.name)
         if field == "reservedMemory":
-            settings.setdefault(field, []).extend(parse_reserved_memory(flag.value) or [])
+            # Unlike an empty map flag, an empty one of these leaves the file's value alone.
+            if flag.value:
+                settings.setdefault(field, []).extend(parse_reserved_memory(flag.value) or [])
         elif field in MAP_FIELDS:
             pairs, _ = parse_pairs(flag.value, on_commas=field != "cpuManagerPolicyOptions")
             settings.setdefault(field, {}).update(_gates(pairs) if field == "featureGates" else pairs)
@@ -136,7 +138,7 @@ def flag_values(field: str, value: Any) -> list[str]:
     if value is None:
         return []
     if field == "reservedMemory":
-        # Repeated, because a semicolon is unsafe in shell and unit files, and 1.21 does not split on it.
+        # Repeated, because a semicolon is unsafe in shell and unit files, and old kubelets refuse it.
         return [f"{item['numaNode']}:{','.join(_pairs(item['limits'].items()))}" for item in value]
     if field not in MAP_FIELDS:
         return [str(value)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -26,8 +27,11 @@ class Machine:
 
     @cached_property
     def caches(self) -> dict[int, frozenset[int]]:
-        """The CPUs of each L3 cache. Where none is known, the kubelet takes the socket for one."""
+        """The CPUs of each L3 cache. The kubelet takes the socket for one that is unknown or fills a NUMA node."""
+        known = self.uncore_caches or {}
+        sizes = Counter(known.values())
         members: dict[int, set[int]] = {}
         for cpu in self.topology.cpus:
-            members.setdefault((self.uncore_caches or {}).get(cpu.id, cpu.socket), set()).add(cpu.id)
+            is_split = cpu.id in known and sizes[known[cpu.id]] != len(self.topology.numa_nodes[cpu.numa])
+            members.setdefault(known[cpu.id] if is_split else cpu.socket, set()).add(cpu.id)
         return {cache: frozenset(cpus) for cache, cpus in members.items()}

@@ -1,4 +1,8 @@
-"""Starts of real kubelets, replayed."""
+"""Starts of real kubelets, replayed.
+
+kubelet-starts.jsonl is a broad random draw. edge-starts.jsonl has the starts that the model once got wrong, odd
+topologies, split caches and huge pages.
+"""
 
 import json
 from pathlib import Path
