@@ -28,10 +28,12 @@ def report(results: list[Result]) -> bool:
     fits, refused = having(verdict="fits"), having(verdict="does_not_fit")
     wrong_fits = [each for each in fits if each.ending != "finished"]
     failed = having(ending="stranded") + having(ending="stuck")
+    # A blocked drain has a Pending replacement behind it, unless its budget never allows an eviction.
+    stranding = [each for each in failed if each.ending == "stranded" or "budget_never_allows" not in each.codes]
     rows = [
         ("rollouts that finish", having(ending="finished"), results, 30, 100),
-        ("rollouts that strand a pod", having(ending="stranded"), results, 30, 100),
-        ("drains that a budget blocks", having(ending="stuck"), results, 0, 100),
+        ("rollouts that strand a pod", stranding, results, 30, 100),
+        ("  and so block a drain", [each for each in stranding if each.ending == "stuck"], results, 0, 100),
         ("within 10% of capacity", [each for each in results if abs(each.fullness - 1) <= 0.1], results, 50, 100),
         ("does_not_fit that is wrong", [each for each in refused if each not in failed], refused, 0, 0),
         ("fits that is right", having(verdict="fits", ending="finished"), fits, 95, 100),
@@ -63,15 +65,18 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--clusters", type=int, default=200)
-    parser.add_argument("--at-once", type=int, default=10)
+    parser.add_argument("--at-once", type=int, default=20)
+    parser.add_argument("--resume", action="store_true", help=f"keep the clusters that {LOG} has already")
     options = parser.parse_args()
 
     LOG.parent.mkdir(parents=True, exist_ok=True)
-    results = []
-    with Site("scheduler-bench") as site, LOG.open("w") as log:
+    cases = [draw(options.seed, number) for number in range(options.clusters)]
+    earlier = LOG.read_text().splitlines() if options.resume and LOG.exists() else []
+    known = {result.case: result for result in (Result(**json.loads(line)) for line in earlier)}
+    results = [known[case.name] for case in cases if case.name in known]
+    with Site("scheduler-bench") as site, LOG.open("a" if options.resume else "w") as log:
         started = time.monotonic()
-        cases = [draw(options.seed, number) for number in range(options.clusters)]
-        for result in play_all(site, cases, options.at_once):
+        for result in play_all(site, [case for case in cases if case.name not in known], options.at_once):
             results.append(result)
             print(json.dumps(asdict(result)), file=log, flush=True)
         seconds = time.monotonic() - started

@@ -4,12 +4,16 @@ The Node objects have no kubelets. In their stead this code marks bound pods Rea
 """
 
 import contextlib
+import http.client
+import json
+import ssl
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from datetime import datetime, timezone
+from urllib.parse import urlencode
 
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning import (
     Cluster,
@@ -21,14 +25,16 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning impo
 )
 
 from tests.differential.cluster_cases import CASE_LABEL, Case, manifests
+from tests.lab import places
 from tests.lab.api import ApiError
-from tests.lab.places import SITE_LABEL
 from tests.lab.site import Site
 from tests.lab.waiting import wait_until
 from tests.lab.workloads import is_ready
 
 READ_KINDS = ("Node", "Pod", "PodDisruptionBudget", "PersistentVolumeClaim", "PersistentVolume")
+_READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
 HEARTBEAT_SECONDS = 15
+POLL_SECONDS = 0.06
 RETRY_SECONDS = 1.5  # For the scheduler to look at its Pending pods again.
 
 
@@ -46,13 +52,22 @@ class Result:
 
 
 def play_all(site: Site, cases: Iterable[Case], at_once: int) -> Iterator[Result]:
+    """In the order in which they end."""
     with ThreadPoolExecutor(at_once) as pool:
-        yield from pool.map(lambda case: Play(site, case).result(), cases)
+        # Lists cost the API server more than the play itself, so many plays at once each poll less often.
+        plays = [pool.submit(Play(site, case, POLL_SECONDS * at_once).result) for case in cases]
+        try:
+            yield from (play.result() for play in as_completed(plays))
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 class Play:
-    def __init__(self, site: Site, case: Case) -> None:
-        self.site, self.case = site, case
+    def __init__(self, site: Site, case: Case, interval: float = 0.3) -> None:
+        self.site, self.case, self.interval = site, case, interval
+        self.connection: http.client.HTTPSConnection | None = None
+        self.token = places.token("lab")
+        self.needed: dict[str, int] = {}
         self.selector = f"{CASE_LABEL}={case.name}"
         self.running = {app.name: len(app.homes) for app in case.apps if None not in app.homes}
         self.last_heartbeat = time.monotonic()
@@ -71,16 +86,22 @@ class Play:
                 "PersistentVolume",
                 "Node",
             ):
-                self.site.api.request("DELETE", self._path(kind), labelSelector=self.selector)
+                self._request("DELETE", self._path(kind), labelSelector=self.selector)
+            if self.connection:
+                self.connection.close()
 
     def create(self) -> None:
-        for manifest in manifests(self.case, self.site.namespace, {SITE_LABEL: self.site.name}):
-            self.site.api.request("POST", self._path(manifest["kind"]), manifest)
+        for manifest in manifests(self.case, self.site.namespace, {places.SITE_LABEL: self.site.name}):
+            self._request("POST", self._path(manifest["kind"]), manifest)
             if manifest["kind"] == "Pod":
                 self._mark_ready(manifest)
-        wait_until(self._nodes_and_claims_are_usable, f"the nodes and claims of {self.case.name}", 180, 0.3)
-        self._settle()
-        wait_until(lambda: self._budgets_are_current(self._settle()), f"the budgets of {self.case.name}", 180, 0.3)
+        wait_until(self._nodes_and_claims_are_usable, f"the nodes and claims of {self.case.name}", 180, self.interval)
+        wait_until(
+            lambda: self._budgets_are_current(self._settle()), f"the budgets of {self.case.name}", 180, self.interval
+        )
+        self.needed = {
+            each["metadata"]["name"]: each["status"]["desiredHealthy"] for each in self._list("PodDisruptionBudget")
+        }
 
     def _roll_out(self) -> Result:
         """Goes on past a refusal and past a stranded pod, to see the end."""
@@ -91,11 +112,11 @@ class Play:
         for number, wave in enumerate(plan.waves, 1):
             live = check_wave(self._cluster(), wave.nodes, changes, options).verdict if failed_wave is None else None
             for node in wave.nodes:
-                self.site.patch("Node", node, {"spec": {"unschedulable": True}})
+                self._cordon(node, True)
             if self._drain(wave.nodes):
                 for node in wave.nodes:
                     self._patch_status(node, {"allocatable": {"cpu": f"{changes[node].allocatable_millicores}m"}})
-                    self.site.patch("Node", node, {"spec": {"unschedulable": False}})
+                    self._cordon(node, False)
                 if failed_wave is None or number == len(plan.waves):
                     placed = self._all_placed()
                     ending = ("finished" if failed_wave is None else "recovered") if placed else "stranded"
@@ -116,7 +137,7 @@ class Play:
         )
 
     def _drain(self, nodes: tuple[str, ...]) -> bool:
-        wait_until(self._nodes_and_claims_are_usable, f"the cordon in {self.case.name}", 180, 0.1)
+        wait_until(self._nodes_and_claims_are_usable, f"the cordon in {self.case.name}", 180, self.interval)
         refusals = 0
         while True:
             pods = self._settle()
@@ -128,9 +149,9 @@ class Play:
             current = self._budgets_are_current(pods)
             if sum(map(self._evict, leaving)):
                 refusals = 0
-                self._note_budgets()
+                time.sleep(self.interval)
             elif not current:
-                time.sleep(0.3)
+                time.sleep(self.interval)
             elif refusals == 2:
                 return False
             else:
@@ -138,7 +159,7 @@ class Play:
                 self._retry_pending(afresh=refusals == 2)
 
     def _all_placed(self) -> bool:
-        wait_until(self._nodes_and_claims_are_usable, f"the uncordon in {self.case.name}", 180, 0.1)
+        wait_until(self._nodes_and_claims_are_usable, f"the uncordon in {self.case.name}", 180, self.interval)
         for afresh in (None, False, True, False):
             if afresh is not None:
                 self._retry_pending(afresh)
@@ -152,7 +173,7 @@ class Play:
             for pod in self._displaced_and_pending(self._settle()):
                 options = {"preconditions": {"resourceVersion": pod["metadata"]["resourceVersion"]}}
                 with _unless(409):
-                    self.site.api.request("DELETE", self._path("Pod", pod["metadata"]["name"]), options)
+                    self._request("DELETE", self._path("Pod", pod["metadata"]["name"]), options)
         else:
             time.sleep(RETRY_SECONDS)
 
@@ -166,20 +187,23 @@ class Play:
         def settled() -> list[dict] | None:
             self._heartbeat()
             pods = [pod for pod in self._list("Pod") if _app(pod)]
+            ready = Counter(_app(pod) for pod in pods if _is_ready(pod))
+            self.budget_broken |= any(ready[app] < needed for app, needed in self.needed.items())
             if Counter(map(_app, pods)) != wanted or not all(pod["metadata"].get("ownerReferences") for pod in pods):
                 return None
             starting = [pod for pod in pods if pod["spec"].get("nodeName") and not _is_ready(pod)]
             for pod in starting:
                 self._mark_ready(pod)
-            return pods if all(_is_ready(pod) or _is_unschedulable(pod) for pod in pods) and not starting else None
+                pod["status"] = _READY
+            return pods if all(_is_ready(pod) or _is_unschedulable(pod) for pod in pods) else None
 
-        return wait_until(settled, f"the pods of {self.case.name}", 180, 0.25)
+        return wait_until(settled, f"the pods of {self.case.name}", 180, self.interval)
 
     def _evict(self, pod: dict) -> bool:
         name = pod["metadata"]["name"]
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
         with _unless(429):
-            self.site.api.request("POST", f"{self._path('Pod', name)}/eviction", eviction)
+            self._request("POST", f"{self._path('Pod', name)}/eviction", eviction)
             return True
         return False
 
@@ -191,13 +215,6 @@ class Play:
             and not budget["status"].get("disruptedPods")
             for budget in self._list("PodDisruptionBudget")
         )
-
-    def _note_budgets(self) -> None:
-        if budgets := self._list("PodDisruptionBudget"):
-            ready = Counter(_app(pod) for pod in self._list("Pod") if _is_ready(pod))
-            self.budget_broken |= any(
-                ready[budget["metadata"]["name"]] < budget["status"]["desiredHealthy"] for budget in budgets
-            )
 
     def _nodes_and_claims_are_usable(self) -> bool:
         """The node controller follows a cordon, and a new node's first status, with a taint of its own."""
@@ -217,13 +234,12 @@ class Play:
                 self._patch_status(machine.name, {"conditions": [ready]})
 
     def _mark_ready(self, pod: dict) -> None:
-        status = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}
         path = f"{self._path('Pod', pod['metadata']['name'])}/status"
         with _unless(404):
-            self.site.api.request("PATCH", path, status, "strategic-merge-patch+json")
+            self._request("PATCH", path, {"status": _READY}, "strategic-merge-patch+json")
 
     def _patch_status(self, node: str, status: dict) -> None:
-        self.site.api.request("PATCH", f"{self._path('Node', node)}/status", {"status": status}, "merge-patch+json")
+        self._request("PATCH", f"{self._path('Node', node)}/status", {"status": status}, "merge-patch+json")
 
     def _cluster(self) -> Cluster:
         return cluster_from_objects({**item, "kind": kind} for kind in READ_KINDS for item in self._list(kind))
@@ -231,7 +247,30 @@ class Play:
     def _list(self, kind: str) -> list[dict]:
         if kind.startswith("PersistentVolume") and not any(app.rule == "volume" for app in self.case.apps):
             return []
-        return self.site.api.request("GET", self._path(kind), labelSelector=self.selector)["items"]
+        if kind == "PodDisruptionBudget" and not any(app.budget for app in self.case.apps):
+            return []
+        return self._request("GET", self._path(kind), labelSelector=self.selector)["items"]
+
+    def _cordon(self, node: str, cordoned: bool) -> None:
+        self._request("PATCH", self._path("Node", node), {"spec": {"unschedulable": cordoned}}, "merge-patch+json")
+
+    def _request(self, method: str, path: str, body: dict | None = None, content: str = "json", **query: str) -> dict:
+        """Like the lab's client, but over one connection: a TLS handshake for each request doubles the time."""
+        if self.connection is None:
+            tls = ssl.create_default_context(cafile=places.CLUSTER / "ca.crt")
+            self.connection = http.client.HTTPSConnection(places.API_ADDRESS, places.API_PORT, timeout=60, context=tls)
+            self.connection.auto_open = False  # Only here are we in the lab's network.
+            with self.site.network():
+                self.connection.connect()
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": f"application/{content}"}
+        self.connection.request(method, f"{path}?{urlencode(query)}", body and json.dumps(body), headers)
+        response = self.connection.getresponse()
+        text = response.read().decode()
+        if response.will_close:
+            self.connection = None
+        if response.status >= 400:
+            raise ApiError(response.status, f"{method} {path}: {response.status} {text[:2000]}")
+        return json.loads(text)
 
     def _path(self, kind: str, name: str | None = None) -> str:
         return self.site.api.path(kind, self.site.namespace, name)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 
 from .._errors import CpuManagerError
 from .._findings import Code, Finding, errors_in
@@ -177,7 +178,7 @@ def _width_findings(problem: Problem, width: Width, run: Run) -> Iterator[Findin
             f"waves are {effect}.",
             "Bring those nodes back first, or accept that more are out at once.",
         )
-    if width.most < width.unavailable - len(down) and any(len(wave) == width.most for wave in run.waves[1:]):
+    if width.most < width.unavailable - len(down) and _fills_a_wave_with_nodes_to_spare(problem, width, run):
         yield WIDTH_CAPPED.finding(
             f"max_unavailable allows {width.unavailable} nodes at once, but Ansible works on only {width.most}.",
             f"Run with `--forks {width.unavailable}` for wider waves.",
@@ -188,6 +189,16 @@ def _width_findings(problem: Problem, width: Width, run: Run) -> Iterator[Findin
             "or be blocked by a budget.",
             "Nothing needs doing. More spare capacity would make the rollout faster.",
         )
+
+
+def _fills_a_wave_with_nodes_to_spare(problem: Problem, width: Width, run: Run) -> bool:
+    def kind(wave: tuple[int, ...]) -> tuple[str | None, bool]:
+        return problem.nodes[wave[0]].zone, problem.nodes[wave[0]].control_plane
+
+    waves = [wave for number, wave in enumerate(run.waves) if number not in run.canaries]
+    return any(
+        len(wave) == width.most and kind(wave) == kind(after) and not kind(wave)[1] for wave, after in pairwise(waves)
+    )
 
 
 def _newly_down(

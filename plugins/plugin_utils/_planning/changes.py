@@ -1,0 +1,84 @@
+"""Reads the `changes` option of `capacity_info`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from .._errors import CpuManagerError
+from .._kubelet.cpuset import format_cpuset, parse_cpuset
+from .._kubelet.normalise import normalise_settings
+from .._kubelet.quantity import parse_quantity
+from .._kubelet.topology import Topology
+from .._kubelet.wording import nearest, shown
+from .interface import NodeChange, Pinning
+from .requests import amount
+
+_Value = TypeVar("_Value")
+_SWITCHES = ("full_pcpus_only", "single_numa_node", "pod_scope")
+_PINNING = ("cpus", "reserved_cpus", *_SWITCHES, "resets_state")
+_KEYS = ("allocatable_cpu", "allocatable_memory", "hardware", *_PINNING)
+_EXAMPLE = 'For example: `changes: {worker-1: {allocatable_cpu: "500m"}}`.'
+
+
+def parse_changes(raw: Mapping[Any, Any]) -> dict[str, NodeChange]:
+    if not raw:
+        raise CpuManagerError("changes names no node.", f"Name each node that is to change. {_EXAMPLE}")
+    return {str(name): _change(f"changes.{name}", {} if given is None else given) for name, given in raw.items()}
+
+
+def _change(place: str, given: object) -> NodeChange:
+    if not isinstance(given, dict):
+        raise CpuManagerError(f"{place} is {shown(given)}, not a mapping.", _EXAMPLE)
+    for key in given:
+        if key not in _KEYS:
+            similar = nearest(str(key), _KEYS)
+            hint = f"Did you mean {similar}?" if similar else f"The keys are {', '.join(_KEYS)}."
+            raise CpuManagerError(f"{place} has the unknown key {shown(key)}.", hint)
+
+    def read(key: str, parse: Callable[[Any], _Value]) -> _Value | None:
+        try:
+            return None if given.get(key) is None else parse(given[key])
+        except CpuManagerError as error:
+            raise CpuManagerError(f"{place}.{key}: {error.message}", error.remedy) from None
+
+    pinning = None
+    if any(given.get(key) is not None for key in _PINNING):
+        topology, reserved = read("cpus", Topology.from_rows), read("reserved_cpus", _cpuset)
+        if topology is None or not reserved:
+            raise CpuManagerError(
+                f"{place} describes the static policy, but lacks cpus or reserved_cpus.",
+                "Give both, or leave out all keys but allocatable_cpu, allocatable_memory and hardware.",
+            )
+        if not reserved <= topology.online:
+            raise CpuManagerError(
+                f"{place}.reserved_cpus holds {format_cpuset(reserved - topology.online)}, which cpus does not list.",
+                "Reserve only CPUs that are online after the change.",
+            )
+        pinning = Pinning(topology, frozenset(reserved), *(bool(read(key, _switch)) for key in _SWITCHES))
+    cpu = read("allocatable_cpu", lambda value: _amount("cpu", value))
+    if cpu is None and pinning:
+        cpu = 1000 * len(pinning.topology.online - pinning.reserved_cpus)
+    return NodeChange(
+        allocatable_millicores=cpu,
+        allocatable_memory=read("allocatable_memory", lambda value: _amount("memory", value)),
+        hardware=read("hardware", str) or "",
+        pinning=pinning,
+        resets_state=read("resets_state", _switch) is not False,
+    )
+
+
+def _amount(resource: str, value: object) -> int:
+    if parse_quantity(value) < 0:
+        raise CpuManagerError(f"{shown(value)} is negative.", "Give what the node will have, not the difference.")
+    return amount(resource, value)
+
+
+def _cpuset(value: object) -> frozenset[int]:
+    return parse_cpuset(normalise_settings({"reservedSystemCPUs": value}).get("reservedSystemCPUs") or "")
+
+
+def _switch(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise CpuManagerError(f"{shown(value)} is not true or false.", "Write one of those, without quotes.")
+    return value

@@ -1,0 +1,61 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.changes import parse_changes
+
+from tests.unit.planning.manifests import incident_d
+
+CPUS = [[0, 0, 0, 0], [1, 0, 1, 0], [2, 0, 0, 0], [3, 0, 1, 0]]
+
+
+@pytest.mark.parametrize("reserved", ["0,2", "0, 2", [0, 2]])
+def test_a_reserved_list_gives_the_allocatable(reserved):
+    change = parse_changes({"a": {"cpus": CPUS, "reserved_cpus": reserved, "full_pcpus_only": True}})["a"]
+    assert (change.allocatable_millicores, change.pinning.reserved_cpus) == (2000, {0, 2})
+    assert change.pinning.full_pcpus_only and not change.pinning.single_numa_node
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({}, "names no node"),
+        ({"a": "500m"}, "changes.a is"),
+        ({"a": {"allocatable_cpus": 1}}, "Did you mean allocatable_cpu?"),
+        ({"a": {"allocatable_cpu": "half"}}, "changes.a.allocatable_cpu"),
+        ({"a": {"allocatable_cpu": [1]}}, "changes.a.allocatable_cpu"),
+        ({"a": {"allocatable_cpu": "-1"}}, "is negative"),
+        ({"a": {"full_pcpus_only": True}}, "lacks cpus or reserved_cpus"),
+        ({"a": {"cpus": CPUS, "reserved_cpus": "3-5"}}, "holds 4-5"),
+        ({"a": {"cpus": CPUS, "reserved_cpus": 0, "pod_scope": "maybe"}}, "changes.a.pod_scope"),
+    ],
+)
+def test_bad_changes_are_named(changes, words):
+    with pytest.raises(CpuManagerError) as raised:
+        parse_changes(changes)
+    assert words in str(raised.value)
+
+
+def test_the_module_judges_a_file_with_no_cluster(tmp_path):
+    (tmp_path / "cluster.yml").write_text(yaml.safe_dump({"kind": "List", "items": incident_d("1500m")}))
+    options = {"cluster_file": "cluster.yml", "changes": dict.fromkeys(("w1", "w2", "w3"), {"allocatable_cpu": "500m"})}
+    environment = {
+        "PATH": os.environ["PATH"],
+        "HOME": str(tmp_path),
+        "LC_ALL": "C.UTF-8",
+        "ANSIBLE_COLLECTIONS_PATH": str(Path(__file__).parents[3] / ".build" / "collections"),
+    }
+    command = [Path(sys.executable).with_name("ansible"), "localhost", "-m", "nodeops.cpu_manager.capacity_info"]
+    done = subprocess.run(
+        [*command, "-a", json.dumps(options)], input="", capture_output=True, text=True, cwd=tmp_path, env=environment
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    result = json.loads(done.stdout.partition("=>")[2])
+    assert (result["changed"], result["verdict"]) == (False, "does_not_fit")
+    assert [wave["nodes"] for wave in result["waves"]] == [["w1"], ["w2"], ["w3"]]
+    assert result["findings"][0]["code"] == "pod_has_no_place"
