@@ -14,8 +14,8 @@ extends_documentation_fragment:
 attributes:
   check_mode:
     description: Can run in check mode.
-    support: full
-    details: Creates no probe pod and re-creates no pod in check mode.
+    support: partial
+    details: Runs no probe pod, and fails on rejected pods instead of creating them again.
   diff_mode:
     description: Shows what changes, or would change, in diff mode.
     support: none

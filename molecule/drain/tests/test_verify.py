@@ -132,9 +132,14 @@ def test_static_pods_must_really_run(site, api, w1):
         assert (check.result, check.detail) == ("passed", f"running: {site.namespace}/keeper-{w1.node_name}")
         wait_until(lambda: any(map(is_ready, site.pods("keeper"))))
 
-        own, running = (ask_kubelet(api, w1.node_name, path)["items"] for path in ("pods", "runningpods/"))
-        as_old_kubelets_list_them = [{**each, "status": {}} for each in own if is_static(each)]
-        assert unsettled_static_pods(w1.node_name, as_old_kubelets_list_them, [], ["keeper"], running) == {}
+        # Old kubelets give no status in /pods. The runtime's list, which the kubelet caches briefly, stands in for it.
+        own = [{**each, "status": {}} for each in ask_kubelet(api, w1.node_name, "pods")["items"] if is_static(each)]
+
+        def running_by_the_runtime():
+            running = ask_kubelet(api, w1.node_name, "runningpods/")["items"]
+            return not unsettled_static_pods(w1.node_name, own, [], ["keeper"], running)
+
+        wait_until(running_by_the_runtime)
 
         w1.run("systemctl stop kubelet")
         with pytest.raises(Refused, match="the kubelet cannot be asked"):
