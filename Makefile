@@ -5,7 +5,13 @@ COLLECTION := .build/collections/ansible_collections/nodeops/cpu_manager
 export PATH := $(BIN):$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.build/collections
 
-.PHONY: setup lock lint test-unit
+.PHONY: test demo setup lock generate lint test-unit test-differential
+.NOTPARALLEL:
+
+test: lint test-unit test-differential test-scenarios
+
+demo: setup
+	python -m tests.lab.demo
 
 setup: .venv/.installed $(COLLECTION)
 
@@ -24,6 +30,9 @@ $(COLLECTION):
 lock: setup
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate requirements/dev.in -o requirements/dev.txt
 
+generate: setup
+	python tools/generate.py
+
 lint: setup
 	ruff check .
 	ruff format --check .
@@ -32,4 +41,9 @@ lint: setup
 
 test-unit: setup
 	pytest -q tests/unit
+
+# Our predictions against real kubelets and the real scheduler.
+test-differential: setup
+	pytest -q tests/differential
+
 include tests/lab/lab.mk

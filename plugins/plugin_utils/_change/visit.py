@@ -117,7 +117,7 @@ class Visitor:
             if restart or name in change.resets
         ]
         # Before 1.26 a gate can turn the manager off, and then nothing writes the file.
-        writes_state = change.after.settings.get("featureGates", {}).get("CPUManager") is not False
+        writes_state = change.after.effective.gate("CPUManager")
         return self._send(
             before,
             action="apply",

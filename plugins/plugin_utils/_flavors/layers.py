@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._kubelet.effective import KubeletInputs, resolve
+from .._kubelet.effective import KubeletInputs, drop_in_order, resolve
 from .._kubelet.flags import MAP_FIELDS, settings_from_flags
 from .._kubelet.settings import Settings, merge_settings
 
@@ -26,7 +26,9 @@ def spread(inputs: KubeletInputs, patch: Settings, home: str | None) -> LayerPat
     documents = {path: document or {} for path, document in _documents(inputs)}
     wanted = merge_settings(resolve(inputs).settings, patch)
     order = list(documents)
-    above_home = order[order.index(home) :] if home in order else []
+    if home and home not in order:  # a drop-in that is about to be made
+        order = drop_in_order([home, *(path for path, _ in inputs.drop_ins)])
+    above_home = order[order.index(home) :] if home else []
     result = LayerPatches()
 
     for name, value in patch.items():
@@ -41,7 +43,7 @@ def spread(inputs: KubeletInputs, patch: Settings, home: str | None) -> LayerPat
             starts_map = name in MAP_FIELDS and name != "featureGates" and name not in flags
             result.flags[name] = wanted[name] if starts_map else value
         elif home is not None and name in wanted:
-            holder = next((path for path in reversed(above_home) if name in documents[path]), home)
+            holder = next((path for path in reversed(above_home) if name in documents.get(path, ())), home)
             result.documents.setdefault(holder, {})[name] = value
     return result
 

@@ -47,7 +47,8 @@ class Systemd(UnitFlavor):
     def edits(self, snapshot: Snapshot, patch: Settings) -> Iterator[Edit]:
         yield self.preferred_edit(snapshot, patch)
         # Where a flag and a file must change together, neither may start without the other; one file can.
-        yield Edit(self.patched(snapshot, patch, None, self._variable_with_settings(snapshot)))
+        for variable in self._variables_with_settings(snapshot):
+            yield Edit(self.patched(snapshot, patch, None, variable))
 
     def preferred_edit(self, snapshot: Snapshot, patch: Settings) -> Edit:
         main_file = last_value(self.flags(snapshot), "config")
@@ -66,10 +67,11 @@ class Systemd(UnitFlavor):
             texts[path] = kubelet_config.patch_text(text, path, part) if text else kubelet_config.new_drop_in(part)
         return texts
 
-    def _variable_with_settings(self, snapshot: Snapshot) -> str | None:
+    def _variables_with_settings(self, snapshot: Snapshot) -> list[str | None]:
         command = self.command(snapshot)
         ours = [flag for flag in parse_flags(command.argv) if flag.name in FIELD_OF_FLAG]
-        return command.origins[ours[-1].index].variable if ours else self.variable_for_flags(snapshot)
+        variables = [command.origins[flag.index].variable for flag in ours]
+        return list(dict.fromkeys([self.variable_for_flags(snapshot), *variables]))
 
     def _program_index(self, snapshot: Snapshot) -> int:
         """The kubelet may follow a launcher such as `env` or `nice`, and may carry its version in its name."""

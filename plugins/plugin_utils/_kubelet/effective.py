@@ -22,7 +22,7 @@ EMPTY_LIST_LOST = Code(
     "drop_in_loses_empty_list", "warning", "With a drop-in directory the kubelet forgets `enforceNodeAllocatable: []`."
 )
 
-OLDEST_MINOR, NEWEST_MINOR = 10, 37
+OLDEST_MINOR, NEWEST_MINOR = 9, 37
 DROP_IN_VARIABLE = "KUBELET_CONFIG_DROPIN_DIR_ALPHA"
 _DEFAULT_EVICTION = {"memory.available": "100Mi"}
 

@@ -123,7 +123,7 @@ def test_openshift_4():
 def test_versions_beyond_the_rules():
     newer = judge(STRICT, "1.50.0")
     assert (newer["starts"], codes(newer)) == (True, ["version_newer"])
-    assert judge(STATIC, "1.9.1")["starts"] is None
+    assert judge(STATIC, "1.8.1")["starts"] is None
 
 
 def test_an_unknown_policy_means_none_before_1_16():

@@ -10,6 +10,11 @@ A flavor names its module in `Flavor.platform`. The module may have any of these
 - `inspect(step)`: on each of `run.platform_hosts`, also after a halt.
 - `conclude(step)`: once before the report, also after a halt and in check mode.
 - `audit(step)`: once, for a target that has no inventory hosts.
+
+Where we do the rollout ourselves:
+
+- `before_wave(step, hosts)`: once for each wave, after its checks and before its cordon.
+- `after_apply(step, hosts)`: on each host whose transaction has succeeded or was not needed; not in `repair`.
 """
 
 from __future__ import annotations
@@ -18,6 +23,7 @@ import importlib
 from typing import Any
 
 from ..step import Step
+from ..store import Host
 
 
 def call(step: Step, hook: str, *arguments: Any) -> Any:
@@ -25,6 +31,13 @@ def call(step: Step, hook: str, *arguments: Any) -> Any:
         return None
     function = getattr(importlib.import_module(f"{__name__}.{step.run.platform}"), hook, None)
     return function(step, *arguments) if function else None
+
+
+def call_for(step: Step, hook: str, hosts: list[Host]) -> None:
+    """Goes by the hosts' flavor: in someone else's play no run is kept that knows the platform."""
+    for platform in {host.planned.before.flavor.platform for host in hosts} - {None}:
+        if function := getattr(importlib.import_module(f"{__name__}.{platform}"), hook, None):
+            function(step, [host for host in hosts if host.planned.before.flavor.platform == platform])
 
 
 def prepare(step: Step) -> None:

@@ -11,6 +11,7 @@ from ..._cluster.verify import CHECK_FAILED, Check, findings_for
 from ..._errors import CpuManagerError
 from ..._findings import errors_in
 from ..._kubelet.quantity import parse_duration
+from .. import platforms
 from ..step import Step
 from ..store import Host
 from .drain import require_preflight
@@ -28,6 +29,8 @@ def apply(step: Step) -> None:
             _restart(step, host)
         else:
             host.stage = "applied"
+        if host.stage == "applied" and not host.failed:
+            platforms.call_for(step, "after_apply", [host])
 
 
 def _restart(step: Step, host: Host) -> None:

@@ -11,6 +11,7 @@ from ..._cluster.static_pods import wait_for_static_pods
 from ..._errors import CpuManagerError
 from ..._findings import Code
 from ..._planning import check_wave, read_cluster
+from .. import platforms
 from ..capacity import accept_capacity, drain_options, plan_options
 from ..step import Step
 from ..store import Host
@@ -35,6 +36,7 @@ def drain(step: Step) -> None:
     alive = [host for host in hosts if host.restarts and not host.planned.before.is_down]
     for host in alive:
         wait_for_static_pods(api, host.node_name, variables.verify_timeout, step.tick, host.planned.before.static_pods)
+    platforms.call_for(step, "before_wave", hosts)
     before = remember(api, names)
     drains = step.run.drains if step.whole_play else variables.drain and _has_other_nodes(step)
     for host in hosts:

@@ -37,7 +37,7 @@ def plan(step: Step) -> None:
     if hosts:
         _require_whole_fleet(step, hosts)
         pending = match_hosts(step, hosts)
-        step.run.platform = _platform_of(hosts)
+        step.run.platform = platform_of(hosts)
         if step.errors:
             return
     else:
@@ -83,7 +83,7 @@ def audit(step: Step) -> None:
         return
     for host in hosts:
         try:
-            host.node = name_of(_node_of(host, index))
+            host.node = name_of(node_of(host, index))
         except CpuManagerError as error:
             host.findings.append(error.code.finding(error.message, error.remedy, severity="warning"))
     _note_platform_drift(step, hosts)
@@ -97,7 +97,7 @@ def match_hosts(step: Step, hosts: list[Host]) -> list[Host]:
     matched: dict[str, tuple[Host, Json]] = {}
     for host in hosts:
         try:
-            node = _node_of(host, index)
+            node = node_of(host, index)
             if name_of(node) in matched:
                 raise CpuManagerError(
                     f"The hosts {matched[name_of(node)][0].name} and {host.name} are both the Node {name_of(node)}.",
@@ -111,7 +111,7 @@ def match_hosts(step: Step, hosts: list[Host]) -> list[Host]:
     step.run.fleet = list(matched)
 
     api, always = step.api, step.run.playbook == "reboot"
-    restarts = concurrently(lambda pair: always or _needs_restart(api, pair[0]), list(matched.values()))
+    restarts = concurrently(lambda pair: always or needs_restart(api, pair[0]), list(matched.values()))
     for (host, node), host.restarts in zip(matched.values(), restarts, strict=True):
         _classify(step, host, node)
     return [host for host in hosts if host.stage == "planned"]
@@ -144,7 +144,7 @@ def _require_whole_fleet(step: Step, hosts: list[Host]) -> None:
             )
 
 
-def _node_of(host: Host, index: NodeIndex) -> Json:
+def node_of(host: Host, index: NodeIndex) -> Json:
     assert host.reading
     raw = host.reading.snapshot.raw
     names = [last_value(host.reading.inputs.flags, "hostname-override"), *host.addresses, raw["hostname"]]
@@ -153,7 +153,7 @@ def _node_of(host: Host, index: NodeIndex) -> Json:
     )
 
 
-def _needs_restart(api: ApiClient, host: Host) -> bool:
+def needs_restart(api: ApiClient, host: Host) -> bool:
     change = host.planned
     if not change.restart_required or change.alters_node or change.before.snapshot.journal["interrupted"]:
         return change.restart_required
@@ -176,7 +176,7 @@ def _classify(step: Step, host: Host, node: Json) -> None:
         host.stage, host.status = "done", "unchanged"
 
 
-def _platform_of(hosts: list[Host]) -> str | None:
+def platform_of(hosts: list[Host]) -> str | None:
     found = {host.planned.before.flavor.platform for host in hosts} - {None}
     if len(found) > 1:
         raise CpuManagerError(
