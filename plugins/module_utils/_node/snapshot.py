@@ -185,7 +185,7 @@ def _versions(reader, units, kubelets, binaries):
             if unit["main"] and unit["main"]["identity"][0] in process["ancestors"]:
                 programs.append("/proc/%d/exe" % process["identity"][0])
 
-    versions = {}
+    versions = dict.fromkeys(binaries, "")
     answers = {}  # type: dict[tuple[int, int], str]
     for program in programs:
         try:

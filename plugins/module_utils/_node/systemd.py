@@ -22,7 +22,9 @@ _UNIT_DIRECTORIES = (
     "/usr/lib/systemd/system",
     "/lib/systemd/system",
 )
-_PROPERTIES = "Id,LoadState,ActiveState,SubState,MainPID,NRestarts,FragmentPath,DropInPaths,NeedDaemonReload"
+_PROPERTIES = (
+    "Id,LoadState,ActiveState,SubState,UnitFileState,MainPID,NRestarts,FragmentPath,DropInPaths,NeedDaemonReload"
+)
 LOG_LINES = 600  # after a bad flag, some kubelets print 300 lines of usage
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from .._errors import CpuManagerError, Refused
 from .._findings import Code, Finding, errors_in
-from .._flavors.base import Edit
+from .._flavors.base import OVERRIDDEN, Edit
 from .._kubelet.cpuset import format_cpuset
 from .._kubelet.settings import FIELDS, Settings, merge_settings, needed_changes, same_value
 from . import smt
@@ -17,7 +17,6 @@ from .reading import STATE_FILES, Reading
 
 STATE_RESET = Code("state_reset", "info", "The state file would stop the kubelet, so it is moved to a backup.")
 CANNOT_TELL = Code("start_unknown", "error", "We cannot tell whether the kubelet would start.")
-OVERRIDDEN = Code("setting_overridden", "error", "Something else would still decide a setting after our edit.")
 PLAN_OUTDATED = Code("plan_outdated", "error", "A node's configuration changed between the plan and its turn.")
 NO_SAFE_ORDER = Code(
     "no_safe_order", "error", "A crash between two of the writes would leave a kubelet that cannot start."

@@ -27,7 +27,6 @@ MEMORY_STATE = "memory_manager_state"
 STATE_FILES = (CPU_STATE, MEMORY_STATE)
 
 _CLOCK_TICK_SLACK = 0.05  # /proc gives a process's start in hundredths of a second
-_YOUNG_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -105,7 +104,7 @@ class Reading:
         """Not running, or only between two crashes."""
         if self.process is None:
             return True
-        young = self.snapshot.raw["now"] - self.process["started"] < _YOUNG_SECONDS
+        young = self.snapshot.raw["now"] - self.process["started"] < self.flavor.starting_seconds
         return young and self.verdict.starts is False and self.own_error is not None and not self._started_cleanly
 
     @property

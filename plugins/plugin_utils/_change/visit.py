@@ -105,7 +105,13 @@ class Visitor:
         before, flavor = change.before, change.before.flavor
         snapshot = before.snapshot
         service = flavor.service(snapshot)
-        self.probe += Probe(root_directories=(before.root_directory,), files=tuple(before.source_hashes()))
+        self.probe += Probe(
+            root_directories=(before.root_directory,),
+            files=tuple(before.source_hashes()),
+            directories=tuple(snapshot.raw["directories"]),
+            binaries=tuple(program for program in snapshot.raw["versions"] if not program.startswith("/proc/")),
+            logs=tuple(snapshot.raw["logs"]),
+        )
         states = [
             {
                 "path": before.state_path(name),
@@ -184,5 +190,5 @@ class Visitor:
             )
         reading = Reading(flavor, snapshot)
         # Asked now, so that a file that is missing from the snapshot is noticed while the node is at hand.
-        _ = reading.verdict, reading.running
+        _ = reading.verdict, reading.running, reading.own_error
         return reading

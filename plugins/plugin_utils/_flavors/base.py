@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 MISSING_FILE = Code("config_file_missing", "error", "The kubelet's arguments name a file or directory that is missing.")
 NO_VERSION = Code("kubelet_version_unknown", "error", "The kubelet's version cannot be read on the node.")
 OWNED_ELSEWHERE = Code("managed_elsewhere", "error", "The platform owns this setting; it must be changed there.")
+OVERRIDDEN = Code("setting_overridden", "error", "Something else would still decide a setting after our edit.")
 UPDATE_OWNER = Code("update_platform_source", "warning", "The platform will undo the change unless it is told too.")
 PLATFORM_DRIFT = Code("platform_drift", "warning", "The node's settings differ from the platform's own source.")
 
@@ -60,6 +61,7 @@ class Flavor:
     probe: ClassVar[Probe] = Probe()
     distribution: ClassVar[str] = "kubernetes"
     default_root_directory: ClassVar[str] = DEFAULT_ROOT_DIRECTORY
+    starting_seconds: ClassVar[int] = 10  # how long a process may live before its kubelet refuses to start
     allowed_exits: ClassVar[int] = 0  # how often the platform itself may end a kubelet that was just started
     # The module of `_run/platforms` that takes part in a rollout, if the setting has an owner outside the node.
     platform: ClassVar[str | None] = None
