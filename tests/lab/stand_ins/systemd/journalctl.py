@@ -35,7 +35,7 @@ except PermissionError:
 
 entries = [entry for entry in entries if float(entry[0]) >= since]
 if options.lines is not None:
-    # Given --since, the real one reads forward from there and stops after that many lines.
+    # Given --since, systemd 252's reads forward from there and stops after that many lines.
     entries = entries[: options.lines] if options.since else entries[max(0, len(entries) - options.lines) :]
 for moment, source, text in entries:
     stamp = moment if options.output == "short-unix" else time.strftime("%b %d %T", time.localtime(float(moment)))

@@ -93,6 +93,8 @@ class Service:
     def _report_start(self, started: bool) -> None:
         if not self._started.done():
             self._started.set_result(started)
+            if started:
+                log(self.name, f"{'Finished' if self.definition.type == 'oneshot' else 'Started'} {self._title}.")
 
     async def _live(self, stopping: asyncio.Task | None) -> None:
         if stopping:
@@ -100,7 +102,7 @@ class Service:
         await self._wait_for_others()
         conditions = self.definition.all("Unit.ConditionPathExists")
         if any(Path(path.lstrip("!")).exists() == path.startswith("!") for path in conditions):
-            self._report_start(True)
+            self._started.set_result(True)  # skipped, which is no failure
             return
         if self._forget_restarts:
             self.restarts, self._forget_restarts = 0, False
@@ -118,6 +120,7 @@ class Service:
             await asyncio.sleep(self.definition.seconds("Service.RestartSec", "100ms"))
             self.restarts += 1
             log(self.name, f"{self.name}: Scheduled restart job, restart counter is at {self.restarts}.")
+            log(self.name, f"Stopped {self._title}.")
         self._report_start(False)
         self._rest()
 
@@ -157,7 +160,6 @@ class Service:
                 await self._wait_for_main(command)
         self.sub = "start-post"
         await self._run_helpers("ExecStartPost")
-        log(self.name, f"{'Finished' if oneshot else 'Started'} {self._title}.")
         if not oneshot:
             self.active, self.sub = "active", "running"
             self._report_start(True)

@@ -1,0 +1,5 @@
+---
+guest: true
+nodes:
+  - {name: guest, guest: true}
+  - {name: sandbox}
