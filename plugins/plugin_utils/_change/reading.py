@@ -143,7 +143,10 @@ class Reading:
         return posixpath.join(self.root_directory, name)
 
     def verdict_for(self, inputs: KubeletInputs) -> Verdict:
-        cpu_state, memory_state = (self.snapshot.text(self.state_path(name)) for name in STATE_FILES)
+        cpu_state, memory_state = (
+            None if self.flavor.removes_at_start(self.snapshot, path) else self.snapshot.text(path)
+            for path in map(self.state_path, STATE_FILES)
+        )
         return predict_start(inputs, self.snapshot.machine, cpu_state, memory_state, self.root_directory)
 
     def on(self, snapshot: Snapshot) -> Reading:

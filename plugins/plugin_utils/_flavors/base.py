@@ -118,6 +118,10 @@ class Flavor:
         """The parts of the snapshot as they are once this switch of ours is back at `before`."""
         raise NotImplementedError
 
+    def removes_at_start(self, snapshot: Snapshot, path: str) -> bool:
+        """Does the platform delete this state file before every start of the kubelet?"""
+        return False
+
     def after_reboot(self, snapshot: Snapshot) -> Snapshot | None:
         """The node once the platform has done what it does at boot; None if that cannot be told."""
         return snapshot

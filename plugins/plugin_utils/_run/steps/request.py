@@ -26,6 +26,11 @@ def begin(step: Step) -> None:
     variables = run.variables = step.variables
     if variables.pool and variables.hosts:
         raise CpuManagerError("Both cpu_manager_hosts and cpu_manager_pool are set.", "Keep one.")
+    if variables.pool and run.playbook in ("repair", "reboot"):
+        raise CpuManagerError(
+            f"`{run.playbook}` works over SSH, so it cannot take cpu_manager_pool.",
+            "Name hosts with cpu_manager_hosts.",
+        )
     if variables.pool:
         run.platform = "openshift4"
         return
