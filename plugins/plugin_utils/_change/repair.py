@@ -19,6 +19,8 @@ FOREIGN_STATE = Code(
 def plan_repair(reading: Reading, wanted: Wanted) -> Change:
     error = reading.own_error
     change = plan_change(reading, wanted)
+    if change.switches:
+        reading.flavor.require_local_change(reading.snapshot)
     if change.after.verdict.starts is False:
         remedy = "The configuration is at fault, so a reset cannot help. Run `repair` again with corrected settings."
         raise Refused([down_finding(error, remedy), *errors_in(change.after.verdict.findings)])

@@ -49,7 +49,7 @@ def plan_undo(before: Reading) -> Change:
             switches.append({**switch, "before": switch["after"], "after": switch["before"]})
 
     earlier = before.on(snapshot.with_files(texts).assuming(overrides)).settings
-    requested = needed_changes(before.settings, _exactly(earlier, before.settings))
+    requested = needed_changes(before.settings, exactly(earlier, before.settings))
     change = change_from(before, Edit(texts, tuple(switches), overrides), requested)
 
     # The old state goes back with the old configuration, unless the hardware has changed under it.
@@ -62,7 +62,7 @@ def plan_undo(before: Reading) -> Change:
     return replace(change, after=with_old_state, restores=restores)
 
 
-def _exactly(earlier: Settings, now: Settings) -> Settings:
+def exactly(earlier: Settings, now: Settings) -> Settings:
     """`earlier` as a patch that also removes what has been added since."""
     patch = {**dict.fromkeys(now), **earlier}
     for name in MAP_FIELDS.intersection(earlier, now):

@@ -28,8 +28,16 @@ def read_settings(text: str, path: str) -> Settings:
 
 
 def patch_text(text: str, path: str, patch: Mapping[str, Any]) -> str:
+    return with_extra_args(text, path, *patch_extra_args(*read_extra_args(text, path), patch))
+
+
+def read_extra_args(text: str, path: str) -> tuple[ExtraArgs, ExtraArgsArray]:
+    return _read(text, path)[1:]
+
+
+def with_extra_args(text: str, path: str, extra_args: ExtraArgs, extra_args_array: ExtraArgsArray) -> str:
     kubelet, *before = _read(text, path)
-    after = patch_extra_args(before[0], before[1], patch)
+    after = extra_args, extra_args_array
     changes: dict[Keys, Any] = {}
     for section, old, new in zip(("extra_args", "extra_args_array"), before, after, strict=True):
         changes.update({(*kubelet, section, name): REMOVE for name in old if name not in new})

@@ -173,6 +173,7 @@ class Variables:
     rke_cluster_file: str | None = _variable(None, _text, "On RKE1, the path of cluster.yml on the controller.", True)
     rancher_kubeconfig: Any = _variable(None, _kubeconfig, "A kubeconfig for the cluster that runs Rancher.", True)
     rancher_cluster: str | None = _variable(None, _text, "The cluster's id in Rancher, such as c-abcde.", True)
+    rancher_by_hand: bool = _variable(False, _boolean, "Prepare the nodes, then wait for your edit in Rancher.", True)
 
     @property
     def wanted(self) -> Wanted:

@@ -10,6 +10,7 @@ A flavor names its module in `Flavor.platform`. The module may have any of these
 - `inspect(step)`: on each of `run.platform_hosts`, also after a halt.
 - `conclude(step)`: once before the report, also after a halt and in check mode.
 - `audit(step)`: once, for a target that has no inventory hosts.
+- `compare(step, hosts)`: once in `audit`, with the platform's inventory hosts, even if there is no API to ask.
 
 Where we do the rollout ourselves:
 
@@ -38,6 +39,16 @@ def call_for(step: Step, hook: str, hosts: list[Host]) -> None:
     for platform in {host.planned.before.flavor.platform for host in hosts} - {None}:
         if function := getattr(importlib.import_module(f"{__name__}.{platform}"), hook, None):
             function(step, [host for host in hosts if host.planned.before.flavor.platform == platform])
+
+
+def compare(step: Step, hosts: list[Host]) -> None:
+    by_platform: dict[str, list[Host]] = {}
+    for host in hosts:
+        if host.reading and host.reading.flavor.platform:
+            by_platform.setdefault(host.reading.flavor.platform, []).append(host)
+    for platform, members in by_platform.items():
+        if function := getattr(importlib.import_module(f"{__name__}.{platform}"), "compare", None):
+            function(step, members)
 
 
 def prepare(step: Step) -> None:

@@ -73,6 +73,7 @@ def audit(step: Step) -> None:
     if step.run.platform:
         platforms.call(step, "audit")
         return
+    platforms.compare(step, hosts)
     try:
         index = NodeIndex(step.api.items("/api/v1/nodes")) if hosts else NodeIndex([])
     except CpuManagerError as error:
