@@ -16,14 +16,23 @@ REPLACES = "kubelet-arg"
 APPENDS = "kubelet-arg+"
 
 
-def merged_kubelet_args(files: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
-    """From (path, text) in reading order: each argument as the kubelet gets it, with its file."""
+def merged_items(files: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    """From (path, text) in reading order: each item that counts, as written, with its file."""
     merged: list[tuple[str, str]] = []
     for path, text in files:
         for key, items in _lists(text, path):
-            arguments = [(_argument(item), path) for item in items if item not in (None, "")]
-            merged = arguments if key == REPLACES else merged + arguments
+            found = [(_spelling(item), path) for item in items if item not in (None, "")]
+            merged = found if key == REPLACES else merged + found
     return merged
+
+
+def merged_kubelet_args(files: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Like `merged_items`, with each item as the kubelet gets it."""
+    return [(as_argument(item), path) for item, path in merged_items(files)]
+
+
+def replaces_list(text: str, path: str) -> bool:
+    return any(key == REPLACES for key, _ in _lists(text, path))
 
 
 def read_settings(text: str, path: str) -> Settings:
@@ -36,7 +45,7 @@ def patch_text(text: str, path: str, patch: Mapping[str, Any]) -> str:
     lists: dict[str, list[Any]] = {}
     for key, items in written:
         lists = {key: items} if key == REPLACES else {**lists, key: lists.get(key, []) + items}
-    args = [_argument(item) for items in lists.values() for item in items]
+    args = [as_argument(item) for items in lists.values() for item in items]
     edits = flag_edits(args, patch)
     if not edits.changed and not edits.added:
         return text
@@ -48,7 +57,7 @@ def patch_text(text: str, path: str, patch: Mapping[str, Any]) -> str:
     changes: dict[Keys, Any] = {(key,): REMOVE for key, _ in written if key not in lists}
     changes.update({(key,): items for key, items in new_lists.items() if [(key, items)] != _only(written, key)})
     edited = edit_document(text, path, changes)
-    expected = [argument for argument in edits.kept(args) + edits.added if argument != _argument(None)]
+    expected = [argument for argument in edits.kept(args) + edits.added if argument != as_argument(None)]
     if [argument for argument, _ in merged_kubelet_args([(path, edited)])] != expected:
         raise not_editable(path, None, f"{REPLACES} is given several times", "Join the lists into one and run again.")
     return edited
@@ -80,7 +89,10 @@ def _lists(text: str, path: str) -> list[tuple[str, list[Any]]]:
     return lists
 
 
-def _argument(item: Any) -> str:
-    spelling = "" if item is None else item if isinstance(item, str) else json.dumps(item)
-    name, equals, value = spelling.removeprefix("--").partition("=")
+def as_argument(item: Any) -> str:
+    name, equals, value = _spelling(item).removeprefix("--").partition("=")
     return f"--{name}={value if equals else 'true'}"
+
+
+def _spelling(item: Any) -> str:
+    return "" if item is None else item if isinstance(item, str) else json.dumps(item)
