@@ -16,13 +16,19 @@ from .site import Site
 from .waiting import wait_until
 
 STATIC = {"cpu_manager_policy": "static", "cpu_manager_reserved_cpus": "0"}
-_OUR_PLACES = "/etc/default /etc/sysconfig /etc/kubernetes /etc/systemd /usr/lib/systemd /var/lib/nodeops-cpu-manager"
+_OUR_PLACES = (
+    "/etc/default /etc/sysconfig /etc/kubernetes /etc/systemd /usr/lib/systemd/system /var/lib/nodeops-cpu-manager"
+)
 
 
 def fingerprint(node: Node) -> str:
     """Equal before and after only if the kubelet was not restarted and none of its files was written."""
-    find = f"find {_OUR_PLACES} -type f; find /var/lib/kubelet -maxdepth 1 -type f -not -name '*pods_state'"
-    listing = f"{{ {find}; }} 2>/dev/null | sort | xargs -r stat -c '%n %i %y %a %s'; pgrep -x kubelet"
+    # The kubelet saves its state again whenever a pod comes or goes, so those files count by their content.
+    listing = (
+        f"find {_OUR_PLACES} /var/lib/kubelet/*.yaml /var/lib/kubelet/*.env -type f | sort"
+        " | xargs -r stat -c '%n %i %y %a %s'; sha256sum /var/lib/kubelet/memory_manager_state"
+        " /var/lib/kubelet/cpu_manager_state; pgrep -x kubelet"
+    )
     return node.run(listing, check=False).stdout
 
 

@@ -101,13 +101,15 @@ def change_from(before: Reading, edit: Edit, requested: Settings) -> Change:
     texts = {path: text for path, text in edit.texts.items() if before.snapshot.text(path) != text}
     after = before.on(before.snapshot.with_files(texts).assuming(edit.overrides))
     findings = list(edit.findings)
-    resets = after.verdict.resets if after.verdict.reset_fixes else ()
+    resets = after.verdict.resets
+    if resets and after.without_state(resets).verdict.starts is False:
+        resets = ()  # it would not help
     if resets:
         reasons = " ".join(finding.message for finding in errors_in(after.verdict.findings))
         findings.append(STATE_RESET.finding(reasons, "None needed: the file is moved aside, with a backup."))
 
     writes: Sequence[Write] | None = list(texts.items())
-    if after.without_state(resets).verdict.starts:
+    if after.without_state(resets).verdict.starts is not False:
         writes = _safe_order(before.without_state(resets), texts)
         if writes is None:  # the state may be what an instant in between would refuse
             resets = tuple(name for name in STATE_FILES if before.snapshot.text(before.state_path(name)) is not None)
