@@ -2,6 +2,7 @@
 
 from __future__ import absolute_import, division, print_function
 
+from . import kubelet_container, watcher
 from .hardware import SmtSwitch
 from .systemd import SystemdService
 
@@ -10,14 +11,14 @@ if MYPY:
     from typing import Any
 
 # A service runs the kubelet; see SystemdService for the methods.
-_SERVICES = {"systemd": SystemdService}  # type: dict[str, Any]
+_SERVICES = {"systemd": SystemdService, "docker": kubelet_container.DockerService}  # type: dict[str, Any]
 
 # A switch is a change that is not a file. `apply()` and `revert()` run while the kubelet is stopped, and can be
 # repeated; `finish()` runs once the change is committed.
-_SWITCHES = {"smt": SmtSwitch}  # type: dict[str, Any]
+_SWITCHES = {"smt": SmtSwitch, "container": kubelet_container.ArgumentsSwitch}  # type: dict[str, Any]
 
 # Further parts of a snapshot, by key. Each function takes the snapshot's Reader.
-SECTIONS = {}  # type: dict[str, Any]
+SECTIONS = {"kubelet_container": kubelet_container.describe, "watcher": watcher.describe}  # type: dict[str, Any]
 
 
 def service_for(spec):

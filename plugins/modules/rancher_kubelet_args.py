@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+DOCUMENTATION = r"""
+module: rancher_kubelet_args
+short_description: Patch the kubelet arguments of an RKE1 cluster that Rancher manages
+version_added: 0.1.0
+author: nodeops.cpu_manager maintainers
+description:
+  - Changes C(services.kubelet.extraArgs) in the cluster's object in Rancher, and in the same write has Rancher drain
+    and change one node at a time. Rancher then changes every node of the cluster; the module does not wait for it.
+  - It reads no node, so it cannot tell whether the kubelets will start, and resets no state. The C(rollout) playbook
+    makes the same patch, and does both.
+  - Records what it replaced in an annotation, for the C(rollback) playbook.
+  - The connection options lead to the cluster that runs Rancher, not to the one that is changed.
+extends_documentation_fragment:
+  - nodeops.cpu_manager.cluster
+  - nodeops.cpu_manager.attributes
+options:
+  cluster:
+    description: The cluster's id in Rancher, such as V(c-abcde).
+    type: str
+    required: true
+  settings:
+    description:
+      - KubeletConfiguration fields. A field left out stays as it is, maps merge per key, and V(null) removes.
+      - The policy V(none) also removes the policy options.
+    type: dict
+    required: true
+  allow_pending_reset:
+    description: Make a change after which kubelets may loop until their state is reset, such as one of policy.
+    type: bool
+    default: false
+  drain:
+    description: Have Rancher drain each node, and not only cordon it.
+    type: bool
+    default: true
+  drain_timeout:
+    description: Seconds for Rancher's drain of one node. More than V(10800) counts as that.
+    type: int
+    default: 600
+  force:
+    description: Let Rancher evict pods that no controller will create again.
+    type: bool
+    default: false
+  delete_emptydir_data:
+    description: Let Rancher evict pods that have an C(emptyDir) volume, losing its data.
+    type: bool
+    default: false
+  grace_period:
+    description: Seconds that each pod gets to stop, instead of its own grace period.
+    type: int
+seealso:
+  - module: nodeops.cpu_manager.kubelet_args_file
+"""
+
+EXAMPLES = r"""
+- name: Align devices and CPUs on every node
+  nodeops.cpu_manager.rancher_kubelet_args:
+    kubeconfig: ~/.kube/rancher-local.yaml
+    cluster: c-abcde
+    settings:
+      topologyManagerPolicy: best-effort
+  run_once: true
+"""
+
+RETURN = r"""
+before:
+  description: The settings that the object gave.
+  returned: success
+  type: dict
+  sample: {}
+after:
+  description: The settings that it gives now, or would.
+  returned: success
+  type: dict
+  sample: {topologyManagerPolicy: best-effort}
+reset_required:
+  description: Whether kubelets may refuse their state files after this change.
+  returned: success
+  type: bool
+findings:
+  description: Why the change was refused, each with C(code), C(severity), C(node), C(message) and C(remedy).
+  returned: failure
+  type: list
+  elements: dict
+"""
