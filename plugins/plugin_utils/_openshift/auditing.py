@@ -1,0 +1,54 @@
+"""Comparing a pool's running kubelets with what the operator has rendered for them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._cluster.nodes import is_ready
+from .._findings import Code, Finding
+from .._flavors.base import PLATFORM_DRIFT
+from .._kubelet.settings import configz_differences
+from .change import PoolChange, outlook_differences
+from .following import POOL_DEGRADED, failure_on
+from .machine import NodeView
+from .machine_config import FILE_FIELDS, Outlook
+
+NOT_ASKED = Code("kubelet_not_asked", "warning", "The kubelet's live configuration cannot be read through the API.")
+UPDATE_PENDING = Code("pool_update_pending", "warning", "The pool has other settings than the node booted with.")
+
+
+def is_converged(node: NodeView, change: PoolChange) -> bool:
+    """By the kubelet's own word where it can be asked."""
+    if outlook_differences(node.booted, change.outlook, "", ""):
+        return False
+    return node.live is None or not configz_differences(change.expected, node.live)
+
+
+def node_findings(node: NodeView, wanted: Outlook) -> Iterator[Finding]:
+    if failure := failure_on(node.raw):
+        remedy = "Read the log of the node's machine-config-daemon."
+        yield POOL_DEGRADED.finding(f"The operator reports the node as {failure}.", remedy, node.name)
+    if pending := outlook_differences(node.booted, wanted, "on the node", "in the pool"):
+        remedy = "The operator reboots the node when its turn comes, unless the pool is paused."
+        yield UPDATE_PENDING.finding(f"{pending}.", remedy, node.name)
+    yield from live_findings(node)
+
+
+def live_findings(node: NodeView) -> Iterator[Finding]:
+    if node.live is None:
+        reason = "/configz cannot be read" if is_ready(node.raw) else "The Node is not Ready"
+        yield NOT_ASKED.finding(
+            f"{reason}, so its settings are taken from its rendered MachineConfig.",
+            "Allow `get` on nodes/proxy. For a kubelet that is down, run `repair` over SSH.",
+            node.name,
+        )
+        return
+    expected = {name: node.booted.settings.get(name) for name in FILE_FIELDS}
+    if node.booted.sizing:
+        expected["systemReserved"] = {key: node.booted.sizing[key] for key in ("cpu", "memory")}
+    if drift := configz_differences({**expected, "kubeReserved": expected["kubeReserved"] or {}}, node.live):
+        yield PLATFORM_DRIFT.finding(
+            f"The running kubelet differs from its rendered MachineConfig: {'; '.join(drift)}.",
+            "Run `audit` over SSH on this node to find the file or flag that does it.",
+            node.name,
+        )
