@@ -91,7 +91,7 @@ def pod(name: str, app: str, home: int, cpu: int, rules: dict, owner: str) -> di
         "resources": resources,
         "ports": [{"name": "http", "containerPort": 8080, "protocol": "TCP"}],
         "env": [
-            {"name": f"SETTING_NUMBER_{number}", "value": f"{number}-of-{app}-" + "x" * 40} for number in range(15)
+            {"name": f"SETTING_NUMBER_{number}", "value": f"{number}-of-{app}-" + "x" * 40} for number in range(16)
         ],
         "volumeMounts": [{"name": "config", "mountPath": "/etc/app", "readOnly": True}],
         "livenessProbe": probe,
@@ -151,25 +151,33 @@ def pages(nodes: int) -> list[str]:
     return found
 
 
+def parsed(texts: list[str], page_times: list[float]) -> Iterator[dict]:
+    for text in texts:
+        started = time.process_time()
+        page = json.loads(text)
+        page_times.append(time.process_time() - started)
+        yield from page["items"]
+
+
 def measure(nodes: int, repeats: int) -> Timing:
-    """Page by page, as from an API server. That is the faster way to parse, and so the harder one to keep up with."""
+    """Page by page, as from an API server."""
     texts = pages(nodes)
     changes = {f"node-{number:04}": NodeChange(36000, hardware=f"kind-{number % 2}") for number in range(nodes)}
-    parsing, both = [], []
+    parsing, planning = [], []
     for _ in range(repeats):
         started = time.process_time()
         for text in texts:
             json.loads(text)
-        parsed = time.process_time()
-        cluster = cluster_from_objects(item for text in texts for item in json.loads(text)["items"])
+        parsing.append(time.process_time() - started)
+        started, page_times = time.process_time(), []
+        cluster = cluster_from_objects(parsed(texts, page_times))
         plan = plan_waves(cluster, changes, PlanOptions(max_unavailable="10%"))
-        parsing.append(parsed - started)
-        both.append(time.process_time() - parsed)
+        planning.append(time.process_time() - started - sum(page_times))
         size = (
             f"{len(cluster.pods)} pods of {sum(map(len, texts)) // len(cluster.pods)} B, {len(cluster.budgets)} budgets"
         )
         del cluster
-    timing = Timing(min(parsing), min(both) - min(parsing))
+    timing = Timing(min(parsing), min(planning))
     widest, moved = max(len(wave.nodes) for wave in plan.waves), sum(wave.moved_pods for wave in plan.waves)
     print(f"{nodes} nodes, {size}: parsing {timing.parsing:.2f} s, planning {timing.planning:.2f} s")
     print(f"  {plan.verdict}: {len(plan.waves)} waves of up to {widest} nodes, {moved} pods moved")

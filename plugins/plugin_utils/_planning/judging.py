@@ -57,16 +57,22 @@ def try_repeatedly(problem: Problem, run: Run) -> Trials:
 
 def refutation(problem: Problem, waves: list[tuple[int, ...]], failure: Run, numbered: bool) -> Finding | None:
     """The finding of `does_not_fit`, if there is a proof."""
-    changed = [node for wave in waves for node in wave]
-    proof = prove_no_place(problem, changed)
+    stranded = failure.outcomes[-1].stranded
+    return no_place(problem, waves, stranded, numbered) or _stuck_drain(problem, waves, failure, numbered)
+
+
+def no_place(
+    problem: Problem, waves: list[tuple[int, ...]], stranded: list[Displaced], numbered: bool
+) -> Finding | None:
+    proof = prove_no_place(problem, [node for wave in waves for node in wave])
     if proof is None:
-        return _stuck_drain(problem, waves, failure, numbered)
+        return None
 
     def hopeless_after(number: int) -> bool:
         return prove_no_place(problem, [node for wave in waves[: number + 1] for node in wave]) is not None
 
     first = bisect_left(range(len(waves) - 1), True, key=hopeless_after)
-    pods = _most_telling_first(proof.pods, failure.outcomes[-1].stranded)
+    pods = _most_telling_first(proof.pods, stranded)
     budgets = [problem.guards[budget].budget for each in pods for budget in each.profile.budgets]
     refusal = f" While one is Pending, its budget refuses further evictions: {listed(budgets)}." if budgets else ""
     return NO_PLACE.finding(

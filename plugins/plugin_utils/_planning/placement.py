@@ -9,7 +9,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from .nodesets import Domains, NodeSet, members
-from .objects import Pod
+from .objects import Demand, Pod
 from .pinning import ExclusivePool
 from .problem import Problem, Workload
 from .profiles import Profile, SpreadTally, Tally
@@ -46,6 +46,7 @@ class Placement:
         self._counts: defaultdict[Tally, dict[Hashable, int]] = defaultdict(dict)
         self._rankings: dict[NodeSet, _Ranking] = {}
         self._reopened: list[int] = []
+        self._full: set[tuple[Demand, NodeSet]] = set()  # No node of the set has room for that demand.
         for node in nodes:
             for workload in problem.running[node]:
                 self.add(workload, node)
@@ -76,10 +77,12 @@ class Placement:
     def reopen(self, node: int) -> None:
         self.open |= 1 << node
         self._reopened.append(node)
+        self._full.clear()
 
     def forget_rankings(self) -> None:
         """Needed after pods have left open nodes, which rankings do not notice."""
         self._rankings.clear()
+        self._full.clear()
 
     def choose(self, profile: Profile, among: Sequence[int] | None = None) -> int | None:
         usable = profile.eligible & self.open
@@ -126,6 +129,8 @@ class Placement:
                 for domain, count in counts.items():
                     if count > most:
                         nodes &= ~domains.nodes[domain]
+        if self._full and (profile.demand, nodes) in self._full:
+            return None
         heap = self._ranking(nodes)
         passed, chosen = [], None
         while heap and chosen is None:
@@ -140,6 +145,8 @@ class Placement:
                 passed.append(heapq.heappop(heap))
         for entry in passed:
             heapq.heappush(heap, entry)
+        if chosen is None and not any(self._has_room(profile, node) for _, node in passed):
+            self._full.add((profile.demand, nodes))
         return chosen
 
     def _ranking(self, nodes: NodeSet) -> list[tuple[float, int]]:

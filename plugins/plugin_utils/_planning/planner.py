@@ -10,6 +10,7 @@ from .._errors import CpuManagerError
 from .._findings import Code, Finding, errors_in
 from .._kubelet.wording import counted, nearest, shown
 from .admission import ADMISSION_IN_DOUBT, admission_findings
+from .collector import collector_paused
 from .interface import CapacityPlan, NodeChange, PlanOptions, Verdict, WaveCheck, parse_max_unavailable
 from .judging import (
     IN_DOUBT,
@@ -17,6 +18,7 @@ from .judging import (
     Trials,
     affordable_simulations,
     doubt,
+    no_place,
     refutation,
     refutation_of_order,
     try_repeatedly,
@@ -38,6 +40,7 @@ _DOUBTS = {code.name for code in (ADMISSION_IN_DOUBT, BUDGET_UNCOUNTED, IN_DOUBT
 _RANDOM_ORDERS = 400
 
 
+@collector_paused()
 def plan_waves(cluster: Cluster, changes: Mapping[str, NodeChange], options: PlanOptions) -> CapacityPlan:
     _check_names(cluster, changes)
     _check_counts(options)
@@ -61,6 +64,7 @@ def plan_waves(cluster: Cluster, changes: Mapping[str, NodeChange], options: Pla
     )
 
 
+@collector_paused()
 def check_wave(
     cluster: Cluster, wave_nodes: Sequence[str], changes: Mapping[str, NodeChange], options: PlanOptions
 ) -> WaveCheck:
@@ -95,6 +99,13 @@ def _search(problem: Problem, width: Width, so_far: Verdict) -> tuple[Run, list[
         return build_waves(problem, groups_in_order(order, changes, problem.options.ordered), width._replace(most=most))
 
     by_name = [problem.nodes[node] for node in sorted(problem.changes)]
+    if problem.drains and not problem.fully_scored:
+        # Simulating a large cluster that is too full takes much longer than proving that it is.
+        unplayed = build_waves(
+            problem, groups_in_order(by_name, changes, problem.options.ordered), width._replace(most=1), False
+        )
+        if refuted := no_place(problem, unplayed.waves, [], numbered=True):
+            return unplayed, [refuted]
     # A platform that picks the order also fills its waves, so their width has to be judged as it is.
     if width.most > 1 and (so_far == "fits" or not problem.options.ordered):
         wide = build(by_name, width.most)

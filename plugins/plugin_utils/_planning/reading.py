@@ -15,6 +15,7 @@ from .._cluster.cordon import held_by_us, record_of
 from .._cluster.nodes import is_control_plane, is_cordoned, is_ready, zone_of
 from .._errors import CpuManagerError
 from .._findings import Code
+from .collector import collector_paused
 from .objects import DOWN_TAINTS, NODE_NAME, Budget, Cluster, Node, NodeTerms, Taint
 from .pods import PodReader, node_terms
 from .requests import amounts
@@ -32,6 +33,7 @@ _PLACE_LABELS = {
 }
 
 
+@collector_paused()
 def read_cluster(api: ApiClient) -> Cluster:
     builder = _Builder()
     builder.add_all("Node", api.items("/api/v1/nodes"))
@@ -48,6 +50,7 @@ def read_cluster(api: ApiClient) -> Cluster:
     return builder.cluster
 
 
+@collector_paused()
 def cluster_from_objects(objects: Iterable[Json]) -> Cluster:
     """Each object names its `kind`. Kinds that do not matter are passed over."""
     builder = _Builder()
@@ -56,6 +59,7 @@ def cluster_from_objects(objects: Iterable[Json]) -> Cluster:
     return builder.cluster
 
 
+@collector_paused()
 def read_cluster_file(path: str | os.PathLike[str]) -> Cluster:
     builder = _Builder()
     seen: set[tuple[str, str, str]] = set()

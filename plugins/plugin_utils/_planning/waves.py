@@ -62,10 +62,10 @@ def groups_in_order(nodes: Sequence[Node], changes: Mapping[str, NodeChange], or
     return groups
 
 
-def build_waves(problem: Problem, groups: Iterable[Group], width: Width) -> Run:
+def build_waves(problem: Problem, groups: Iterable[Group], width: Width, simulate: bool = True) -> Run:
     """Makes each wave as wide as is allowed, then narrows it until no pod waits that need not."""
     run = Run()
-    simulation = Simulation(problem, seed=0) if problem.drains else None
+    simulation = Simulation(problem, seed=0) if problem.drains and simulate else None
     down = set(width.down)
     for group in groups:
         queue = deque(problem.position[name] for name in group.nodes)
