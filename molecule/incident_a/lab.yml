@@ -1,0 +1,6 @@
+---
+# The tests add the nodes, which need their node group first.
+vars:
+  cpu_manager_hosts: workers
+  cpu_manager_stable_seconds: 1
+  cpu_manager_watch_seconds: 0
