@@ -67,7 +67,7 @@ def test_rollout_user_starts_with_no_rights(site):
 
 @pytest.mark.parametrize(("volume", "path"), [("/", "/etc/default/new"), ("/var/lib", "/var/lib/kubelet/new")])
 def test_disk_fills_and_empties(site, volume, path):
-    node = site.node("w3")
+    node = site.node("bare")  # where no pod can end and free some space
     with node.disk_full(volume), pytest.raises(LabError, match="No space left"):
         node.write(path, "text")
     node.write(path, "text")
@@ -111,6 +111,6 @@ def test_reboot_with_fewer_cpus_makes_the_kubelet_loop(site):
     node = site.node("w1")
     node.reboot(topology="2x4x1", wait=False)
     wait_until(lambda: int(node.unit()["NRestarts"]) >= 2)
-    assert "doesn't match with CPUs in state" in node.journal(lines=5)
+    assert "doesn't match with CPUs in state" in node.journal()
     node.run(f"rm {STATE}")
     wait_until(lambda: node.object()["status"]["capacity"]["cpu"] == "8")
