@@ -134,6 +134,10 @@ class Node:
         if wait and self.registers:
             self.wait_ready()
 
+    def resize(self, topology: str | Sequence[Sequence[int]]) -> None:
+        """The CPUs that the machine has from its next boot."""
+        self._write_machine(topology)
+
     def wait_for_boot(self, earlier_boot_id: str = "") -> None:
         def booted() -> bool:
             if (self.directory / "running").exists() and not linux.is_held(self.directory / "running"):

@@ -31,6 +31,7 @@ DIRECTORY = "/var/lib/nodeops-cpu-manager"
 VERSION = 1
 KEPT_RECORDS = 10
 FINAL_PHASES = ("committed", "aborted", "rolled_back", "rollback_failed", "superseded")
+_REQUIRED_KEYS = ("id", "sequence", "phase", "purpose", "boot_id", "owner", "files", "states", "switches")
 _BALLAST_BYTES = 256 * 1024
 
 
@@ -49,6 +50,23 @@ class Record(object):
     def finished(self):
         # type: () -> bool
         return self.data["phase"] in FINAL_PHASES
+
+    @property
+    def touched_node(self):
+        # type: () -> bool
+        return self.data["phase"] not in ("queued", "prepared", "aborted")
+
+    @property
+    def went_back(self):
+        # type: () -> bool
+        """The files are as before it, whether or not the kubelet then started."""
+        phase = self.data["phase"]
+        return phase == "rolled_back" or (phase == "rollback_failed" and bool(self.data.get("restored")))
+
+    @property
+    def left_half_done(self):
+        # type: () -> bool
+        return not self.finished or (self.data["phase"] == "rollback_failed" and not self.went_back)
 
     @property
     def running(self):
@@ -113,23 +131,29 @@ class Journal(object):
         content = read_bytes(os.path.join(directory, "record.json"))
         if content is None:
             return None
+        damaged = NodeError("%s/record.json is damaged." % directory, "Move that directory away, and run again.")
         try:
             data = json.loads(decode(content))
             version = data["version"]
         except (ValueError, KeyError, TypeError):
-            raise NodeError("%s/record.json is damaged." % directory, "Move that directory away, and run again.")
+            raise damaged
         if version != VERSION:
             raise NodeError(
                 "%s was written by a newer release (format %s)." % (directory, version), "Upgrade the collection."
             )
+        if not all(key in data for key in _REQUIRED_KEYS):
+            raise damaged
         return Record(directory, data)
 
     def last_change(self):
         # type: () -> Record | None
-        """The newest change that still stands and that `rollback` would undo."""
+        """The change that `rollback` would undo: the newest that did not go back by itself, finished or not."""
+        taken_back = set()  # type: set[str]
         for record in reversed(self.records()):
             data = record.data
-            if data["phase"] == "committed" and data["purpose"] == "change" and (data["files"] or data["switches"]):
+            if record.went_back or data["id"] in taken_back:
+                taken_back.update(data.get("inherits", ()))
+            elif record.touched_node and data["purpose"] == "change" and (data["files"] or data["switches"]):
                 return record
         return None
 
@@ -148,6 +172,7 @@ class Journal(object):
             "states": [],
             "switches": [],
             "directories": [],
+            "inherits": [],
         }  # type: dict[str, Any]
         record = Record(directory, dict(data, **fields))
         record.own()
@@ -158,7 +183,7 @@ class Journal(object):
         records = self.records()
         last_change = self.last_change()
         keep = {record.directory for record in records[-KEPT_RECORDS:] + [last_change] if record}
-        keep.update(record.directory for record in records if not record.finished)
+        keep.update(record.directory for record in records if record.left_half_done)
         for name in list_directory(self._records):
             if os.path.join(self._records, name) not in keep:
                 shutil.rmtree(os.path.join(self._records, name), ignore_errors=True)
@@ -181,9 +206,13 @@ class Journal(object):
             os.close(descriptor)
 
 
+class Busy(NodeError):
+    pass
+
+
 def busy():
     # type: () -> NodeError
-    return NodeError(
+    return Busy(
         "Another change to this node's kubelet is in progress (see %s)." % DIRECTORY,
         "Wait for it to end, and run again.",
     )

@@ -8,15 +8,16 @@ from __future__ import absolute_import, division, print_function
 import json
 import os
 import pkgutil
+import shutil
 import subprocess
 import sys
 import time
 
-from . import snapshot, systemd, transaction
+from . import processes, snapshot, systemd, transaction
 from .commands import run
 from .errors import NodeError
 from .files import make_directories, write_atomically
-from .journal import Journal, Record, busy
+from .journal import Busy, Journal, Record, busy
 
 MYPY = False
 if MYPY:
@@ -24,7 +25,7 @@ if MYPY:
 
 _LOCK_SECONDS = 2
 _LAUNCH_SECONDS = 60
-_RECOVERY_ATTEMPTS = 2
+_DETACHED_RECOVERIES = 2
 _MAIN = b"import sys\nfrom node.transaction import main\nmain(*sys.argv[1:])\n"
 
 
@@ -33,13 +34,25 @@ def handle(request):
     if os.geteuid() != 0:
         raise NodeError("Changing a kubelet's files needs root.", "Set `become: true`, or log in as root.")
     journal = Journal()
+    record = _carry_out(journal, request)
+    after = snapshot.handle(request["snapshot"]) if request["snapshot"] else None
+    return {"record": record, "snapshot": after}
+
+
+def _carry_out(journal, request):
+    # type: (Journal, dict[str, Any]) -> dict[str, Any]
     if request["action"] == "undo":
         _undo(journal, request)
     elif journal.find(request["id"]) is None:
-        _begin(journal, request)
-    record = _outcome(journal, request["id"])
-    after = snapshot.handle(request["snapshot"]) if request["snapshot"] else None
-    return {"record": record.data, "snapshot": after}
+        try:
+            _begin(journal, request)
+        except Busy:
+            raise
+        except (NodeError, IOError, OSError) as error:
+            # An outcome, so that the controller knows that the node is untouched and can release it.
+            failure = transaction.as_failure(error)
+            return {"id": request["id"], "phase": "aborted", "error": failure.message, "remedy": failure.remedy}
+    return _outcome(journal, request["id"]).data
 
 
 def _begin(journal, request):
@@ -54,7 +67,7 @@ def _begin(journal, request):
             write_atomically(record.path("request.json"), json.dumps(request).encode("ascii"), 0o600)
             _launch(journal, record, "apply")
         except (NodeError, IOError, OSError):
-            transaction.Transaction(journal, record).roll_back()
+            shutil.rmtree(record.directory, ignore_errors=True)  # there may be no room for an outcome
             raise
 
 
@@ -67,43 +80,53 @@ def _undo(journal, request):
     with journal.locked(_LOCK_SECONDS):
         log = transaction.Transaction(journal, record).log()
         record.update(phase="rolling_back", error=request["error"], remedy=request["remedy"], log=log)
-        _launch(journal, record, "roll_back")
+        _go_back(journal, record)
 
 
 def _outcome(journal, transaction_id):
     # type: (Journal, str) -> Record
     recoveries = 0
     waiting_since = time.time()
-    me = os.getpid()
+    me = processes.identity(os.getpid())
     while True:
         record = journal.find(transaction_id)
         if record is None:
             raise NodeError("The journal has no transaction %s." % transaction_id, "Run again.")
         if record.finished:
             return record
-        never_began = record.data["owner"][0] == me and time.time() > waiting_since + _LAUNCH_SECONDS
+        never_began = record.data["owner"] == me and time.time() > waiting_since + _LAUNCH_SECONDS
         if never_began or not record.running:
-            if never_began or recoveries == _RECOVERY_ATTEMPTS:
-                raise NodeError(
-                    "The transaction's process did not start, or keeps dying (see %s)." % record.directory,
-                    "Check the node's free space, memory and system log, then run again.",
-                )
-            recoveries += _recover(journal, transaction_id)
+            recoveries += 1
+            _recover(journal, transaction_id, detached=not never_began and recoveries <= _DETACHED_RECOVERIES)
             waiting_since = time.time()
         time.sleep(0.1)
 
 
-def _recover(journal, transaction_id):
-    # type: (Journal, str) -> bool
+def _recover(journal, transaction_id, detached):
+    # type: (Journal, str, bool) -> None
     """Its process was killed, perhaps with the kubelet stopped: put the node back."""
-    with journal.locked(_LAUNCH_SECONDS):
-        record = journal.find(transaction_id)
-        if record is None or record.finished:
-            return False
-        record.data.setdefault("error", "The transaction was killed while %s." % record.data["phase"])
-        record.data.setdefault("remedy", "Run again.")
-        _launch(journal, record, "roll_back")
-        return True
+    try:
+        with journal.locked(_LOCK_SECONDS):
+            record = journal.find(transaction_id)
+            if record is None or record.finished:
+                return
+            record.data.setdefault("error", "The transaction was killed in its phase `%s`." % record.data["phase"])
+            record.data.setdefault("remedy", "Look for the cause in the node's system log, and run again.")
+            _go_back(journal, record, detached)
+    except Busy:
+        pass  # a runner that was slow to start has it
+
+
+def _go_back(journal, record, detached=True):
+    # type: (Journal, Record, bool) -> None
+    if detached:
+        try:
+            _launch(journal, record, "roll_back")
+            return
+        except (NodeError, IOError, OSError):
+            pass
+    # No runner can be had. This process may end with its connection, but a stopped kubelet cannot wait.
+    transaction.Transaction(journal, record).roll_back()
 
 
 def _launch(journal, record, mode):

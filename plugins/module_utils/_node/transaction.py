@@ -19,7 +19,7 @@ from .services import service_for, switch_for
 
 MYPY = False
 if MYPY:
-    from typing import Any
+    from typing import Any, Iterable
 
 _LOCK_SECONDS = 30
 _EXIT_SECONDS = 20
@@ -42,7 +42,7 @@ def main(journal_directory, transaction_id, mode):
         journal.prune()
 
 
-def _as_failure(error):
+def as_failure(error):
     # type: (Exception) -> NodeError
     if isinstance(error, NodeError):
         return error
@@ -67,8 +67,11 @@ class Transaction(object):
     def apply(self, request):
         # type: (dict[str, Any]) -> None
         try:
-            self._prepare(request)
+            interrupted = self._prepare(request)
             self._enter("stopping")
+            # Not earlier: an aborted transaction undoes nothing, so it must leave them to the next one.
+            for record in interrupted:
+                self._supersede(record)
             self._stop()
             _check_inputs(request["inputs"])
             self._move_state_aside(request["states"])
@@ -76,7 +79,7 @@ class Transaction(object):
             if not request["leave_stopped"]:
                 self._start_and_watch("starting")
         except Exception as error:  # whatever it was, the node must not stay half changed
-            failure = _as_failure(error)
+            failure = as_failure(error)
             self.record.data.update(error=failure.message, remedy=failure.remedy, log=self.log())
             self.roll_back()
         else:
@@ -87,20 +90,32 @@ class Transaction(object):
     def roll_back(self):
         # type: () -> None
         data = self.record.data
-        if data["phase"] in ("queued", "prepared"):
+        if not self.record.touched_node:
             self._finish("aborted")
             return
         try:
             self._note(phase="rolling_back")
             self._stop()
             self._restore()
+            data["restored"] = True
             if data["was_wanted"]:
                 self._start_and_watch("rolling_back")
         except Exception as error:
-            data.update(rollback_error=_as_failure(error).message, rollback_log=self.log())
+            data.update(rollback_error=as_failure(error).message, rollback_log=self.log())
+            self._start_anyway()
             self._finish("rollback_failed")
         else:
             self._finish("rolled_back")
+
+    def _start_anyway(self):
+        # type: () -> None
+        """Wherever the way back ended, the files are a configuration that boots. That beats a stopped kubelet."""
+        if self.service and self.record.data["was_wanted"] and not self.record.data.get("restored"):
+            try:
+                self._reload()
+                self.service.start()
+            except NodeError:
+                pass  # the record already says that the node needs help
 
     def _enter(self, phase):
         # type: (str) -> None
@@ -115,54 +130,80 @@ class Transaction(object):
             pass
 
     def _prepare(self, request):
-        # type: (dict[str, Any]) -> None
-        """Everything that needs space or permission happens here, while the old kubelet still runs."""
+        # type: (dict[str, Any]) -> list[Record]
+        """Everything that needs space or permission happens here, while the old kubelet still runs.
+
+        Returns the interrupted transactions that this one takes over.
+        """
         data = self.record.data
         _check_inputs(request["inputs"])
         self.record.set_space_aside()
         data["was_wanted"] = bool(self.service and self.service.is_wanted())
+        # Only a transaction that stops the kubelet can take over from one that did.
         interrupted = [
-            record for record in self.journal.records() if not record.finished and record.data["id"] != data["id"]
+            record
+            for record in self.journal.records()
+            if record.left_half_done
+            and record.data["id"] != data["id"]
+            and (self.service or not record.data["service"])
         ]
         for record in interrupted:
             self._inherit(record)
         data["switches"] += request["switches"]
+        for write in request["writes"]:
+            self._note_write(write)
+        # Saved first, so that what is staged can be cleared away whenever this is cut off.
+        self.record.update(staged=[entry["path"] for entry in data["files"] + request["states"]])
 
         for write in request["writes"]:
-            path = native(write["path"])
-            entry = next((entry for entry in data["files"] if native(entry["path"]) == path), None)
-            if entry is None:
-                entry = {"path": write["path"], "before": self.record.keep(read_bytes(path))}
-                data["files"].append(entry)
-            entry["after"] = digest(_content(write["text"]))
-            data["directories"] += make_directories(os.path.dirname(path))
             if write["text"] is not None:
-                StagedFile(path).prepare(encode(write["text"]))
+                StagedFile(write["path"]).prepare(encode(write["text"]))
         for entry in data["files"]:
             self._stage_backup(entry)
+        for state in request["states"]:
+            content = read_bytes(state["path"])
+            if content is not None:
+                StagedFile(state["path"], "old").prepare(content)
         self._enter("prepared")
-        for record in interrupted:
-            record.update(phase="superseded")
-            _remove_leftovers(record)
+        return interrupted
+
+    def _note_write(self, write):
+        # type: (dict[str, Any]) -> None
+        data, path = self.record.data, native(write["path"])
+        entry = next((entry for entry in data["files"] if native(entry["path"]) == path), None)
+        if entry is None:
+            entry = {"path": write["path"], "before": self.record.keep(read_bytes(path))}
+            data["files"].append(entry)
+        entry["after"] = digest(_content(write["text"]))
+        data["directories"] += make_directories(os.path.dirname(path))
 
     def _inherit(self, interrupted):
         # type: (Record) -> None
         """Going back must reach the last state that worked, not the middle of an interrupted change."""
         data, earlier = self.record.data, interrupted.data
-        if earlier["phase"] in ("queued", "prepared"):
+        if not interrupted.touched_node:
             return
-        for kind in ("files", "states"):
-            for entry in earlier[kind]:
-                now = digest(read_bytes(entry["path"]))
-                edited_since = kind == "files" and now not in (entry["before"], entry["after"])
-                if not edited_since and entry["path"] not in [known["path"] for known in data[kind]]:
-                    data[kind].append(
-                        dict(entry, before=self.record.keep(interrupted.kept(entry["before"])), after=now)
-                    )
+        files = [entry for entry in earlier["files"] if _is_ours(entry)]
+        # The old state may not suit a file that someone has edited since.
+        states = earlier["states"] if len(files) == len(earlier["files"]) else []
+        for kind, entries in (("files", files), ("states", states)):
+            for entry in entries:
+                if entry["path"] not in [known["path"] for known in data[kind]]:
+                    now = digest(read_bytes(entry["path"]))
+                    before = self.record.keep(interrupted.kept(entry["before"]))
+                    data[kind].append({"path": entry["path"], "before": before, "found": now, "after": now})
+        data["inherits"].append(earlier["id"])
         data["switches"] += earlier["switches"]
-        data["directories"] += earlier["directories"]
         data["was_wanted"] = data["was_wanted"] or earlier["was_wanted"]
         data["reload"] = data["reload"] or earlier["reload"]
+
+    def _supersede(self, interrupted):
+        # type: (Record) -> None
+        data = self.record.data
+        data["directories"][:0] = interrupted.data["directories"]
+        _discard_staged(set(interrupted.data.get("staged", ())) - set(data["staged"]))
+        _remove_leftovers(interrupted)
+        interrupted.update(phase="superseded" if interrupted.touched_node else "aborted")
 
     def _stop(self):
         # type: () -> None
@@ -226,28 +267,34 @@ class Transaction(object):
         self.service.start()
         self.record.data["kubelet"] = watch.wait_until_stable(self.service, self.record.data["watch"], old_socket)
 
-    def _stage_backup(self, entry, mode=0o600):
-        # type: (dict[str, Any], int) -> None
+    def _stage_backup(self, entry):
+        # type: (dict[str, Any]) -> None
         content = self.record.kept(entry["before"])
-        if content is not None:
-            StagedFile(entry["path"], "old").prepare(content, mode)
+        staged = StagedFile(entry["path"], "old")
+        # A copy that was staged while the file was there has its owner and mode.
+        if content is not None and read_bytes(staged.staged) != content:
+            staged.prepare(content, 0o600)
 
     def _restore(self):
         # type: () -> None
         """The way there, backwards: the new kubelet may have saved a state that the old one refuses."""
         data = self.record.data
-        files = [entry for entry in data["files"] if digest(read_bytes(entry["path"])) == entry["after"]]
-        for entry in data["states"] if files or data["switches"] else []:
+        ours = [entry for entry in data["files"] if _is_ours(entry)]
+        files = [entry for entry in ours if digest(read_bytes(entry["path"])) != entry["before"]]
+        # Someone else's edit stays. The old state may not suit it, while no state suits any configuration.
+        edited = len(ours) < len(data["files"])
+        for entry in data["states"] if files or edited or data["switches"] else []:
             remove(native(entry["path"]))
         for spec in reversed(data["switches"]):
             switch_for(spec).revert()
-        for entry in files[::-1] + data["states"]:
+        for entry in files[::-1] + ([] if edited else data["states"]):
             if entry["before"] is None:
                 remove(native(entry["path"]))
             elif digest(read_bytes(entry["path"])) != entry["before"]:
                 self._stage_backup(entry)
                 StagedFile(entry["path"], "old").commit()
-        if files:
+        # Also with nothing left to restore: an earlier attempt may have been killed just before this.
+        if data["states"] or files:
             self._reload()
 
     def log(self):
@@ -261,14 +308,27 @@ class Transaction(object):
     def _finish(self, phase):
         # type: (str) -> None
         data = self.record.data
-        for entry in data["files"] + data["states"]:
-            StagedFile(entry["path"]).discard()
-            StagedFile(entry["path"], "old").discard()
-        for directory in reversed(data["directories"]) if phase != "committed" else []:
-            if os.path.isdir(directory) and not os.listdir(directory):
-                os.rmdir(directory)
+        _discard_staged(data.get("staged", []) + [entry["path"] for entry in data["files"] + data["states"]])
+        for directory in reversed(data["directories"]) if phase in ("aborted", "rolled_back") else []:
+            try:
+                os.rmdir(native(directory))
+            except OSError:
+                pass  # it is in use, gone or read-only
         _remove_leftovers(self.record)
         self.record.update(phase=phase, ended_at=time.time())
+
+
+def _is_ours(entry):
+    # type: (dict[str, Any]) -> bool
+    """False if someone else has written the file."""
+    return digest(read_bytes(entry["path"])) in (entry["before"], entry["after"], entry.get("found", entry["after"]))
+
+
+def _discard_staged(paths):
+    # type: (Iterable[str]) -> None
+    for path in paths:
+        StagedFile(path).discard()
+        StagedFile(path, "old").discard()
 
 
 def _remove_leftovers(record):

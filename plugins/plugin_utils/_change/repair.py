@@ -32,9 +32,11 @@ def plan_repair(reading: Reading, wanted: Wanted) -> Change:
             "Drain the node, then decide by hand whether to remove that file.",
         )
         raise Refused([down_finding(error, "No file was removed."), foreign])
-    if blamed and not change.alters_node and reading.snapshot.text(reading.state_path(blamed)) is not None:
+    same_configuration = not change.writes and not change.switches
+    overlooked = same_configuration and blamed not in change.resets
+    if blamed and overlooked and reading.snapshot.text(reading.state_path(blamed)) is not None:
         # The kubelet's own word outranks our model.
-        change = replace(change, resets=(blamed,), after=change.after.without_state((blamed,)))
+        change = replace(change, resets=(*change.resets, blamed), after=change.after.without_state((blamed,)))
     if not change.alters_node and not reading.snapshot.journal["interrupted"]:
         remedy = "Neither its CPU manager settings nor its state explain that. Start it, and read its log."
         raise Refused([down_finding(error, remedy)])

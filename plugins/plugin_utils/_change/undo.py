@@ -28,12 +28,8 @@ def plan_undo(before: Reading) -> Change:
         return Change(before, before, findings=(nothing,))
 
     for entry in record["files"]:
-        if snapshot.sha256(entry["path"]) not in (entry["before"], entry["after"]):
-            raise CpuManagerError(
-                f"{entry['path']} was edited after our change {record['id']}, and going back would lose that edit.",
-                "Use `rollout` with the earlier settings instead: it changes only those.",
-                EDITED_SINCE,
-            )
+        if snapshot.sha256(entry["path"]) not in (entry["before"], entry["after"], entry.get("found", entry["after"])):
+            raise _edited_since(entry["path"], record["id"])
     texts = {entry["path"]: backups[entry["path"]] for entry in record["files"]}
 
     switches = []
@@ -48,8 +44,13 @@ def plan_undo(before: Reading) -> Change:
             overrides.update(undone)
             switches.append({**switch, "before": switch["after"], "after": switch["before"]})
 
-    earlier = before.on(snapshot.with_files(texts).assuming(overrides)).settings
-    requested = needed_changes(before.settings, exactly(earlier, before.settings))
+    earlier = before.on(snapshot.with_files(texts).assuming(overrides))
+    # Someone may have put a file of their own into the drop-in directory that our change switched on.
+    still_read = {path for path, _ in earlier.inputs.drop_ins}
+    for path, _ in before.inputs.drop_ins:
+        if path not in still_read and path not in texts and snapshot.modified(path) > record["begun_at"]:
+            raise _edited_since(path, record["id"])
+    requested = needed_changes(before.settings, exactly(earlier.settings, before.settings))
     change = change_from(before, Edit(texts, tuple(switches), overrides), requested)
 
     # The old state goes back with the old configuration, unless the hardware has changed under it.
@@ -60,6 +61,14 @@ def plan_undo(before: Reading) -> Change:
         return change
     restores = {posixpath.basename(path): text for path, text in states.items()}
     return replace(change, after=with_old_state, restores=restores)
+
+
+def _edited_since(path: str, change_id: str) -> CpuManagerError:
+    return CpuManagerError(
+        f"{path} was edited after our change {change_id}, and going back would lose that edit.",
+        "Use `rollout` with the earlier settings instead: it changes only those.",
+        EDITED_SINCE,
+    )
 
 
 def exactly(earlier: Settings, now: Settings) -> Settings:

@@ -74,7 +74,8 @@ def inspect(step: Step) -> None:
         return
     if host.stage == "verified" and not host.failed:
         _look_again(step, host, host.reading)
-    if host.must_undo and host.outcome and host.outcome.committed:
+    # After a reboot, the old state may not suit the hardware any more.
+    if host.must_undo and host.outcome and host.outcome.committed and step.run.playbook != "reboot":
         cause = errors_in(host.findings)[-1]
         host.findings.remove(cause)
         record(step, host, step.visitor(host).undo(host.outcome, cause.message, cause.remedy))

@@ -23,6 +23,7 @@ from ..._kubelet.settings import configz_differences
 from ..._planning import plan_waves, read_cluster
 from .. import platforms
 from ..capacity import accept_capacity, drain_options, node_change, pinning_of, plan_options
+from ..reboot_request import is_reboot_due
 from ..step import Step
 from ..store import Host
 
@@ -111,8 +112,11 @@ def match_hosts(step: Step, hosts: list[Host]) -> list[Host]:
             step.fail_host(host, error.findings(), "refused")
     step.run.fleet = list(matched)
 
-    api, always = step.api, step.run.playbook == "reboot"
-    restarts = concurrently(lambda pair: always or needs_restart(api, pair[0]), list(matched.values()))
+    api, pairs = step.api, list(matched.values())
+    if step.run.playbook == "reboot":
+        restarts = [is_reboot_due(host, node) for host, node in pairs]
+    else:
+        restarts = concurrently(lambda pair: needs_restart(api, pair[0]), pairs)
     for (host, node), host.restarts in zip(matched.values(), restarts, strict=True):
         _classify(step, host, node)
     return [host for host in hosts if host.stage == "planned"]

@@ -6,6 +6,7 @@ from ..._change import diagnosis, pins
 from ..._change.diff import diff_of
 from ..._change.plan import Change, plan_change, require_start
 from ..._change.reading import Reading
+from ..._change.reboot import before_reboot
 from ..._change.repair import plan_repair
 from ..._change.undo import plan_undo
 from ..._errors import CpuManagerError, Refused
@@ -41,7 +42,8 @@ def survey(step: Step) -> None:
 def _for_change(step: Step, host: Host) -> None:
     def think(reading: Reading) -> Change:
         host.reading = reading
-        return plan_change(reading, host.variables.wanted)
+        change = plan_change(reading, host.variables.wanted)
+        return before_reboot(change) if step.run.playbook == "reboot" else change
 
     _accept(host, step.visitor(host).study(think))
 
