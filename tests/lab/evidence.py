@@ -75,7 +75,7 @@ class Availability:
 def availability(site: Site, app: str) -> Iterator[Availability]:
     """Follows every event of the workload's pods. The watch does not survive a stop of the API server."""
     expected = {pod["metadata"]["uid"] for pod in site.pods(app)}
-    path = f"/api/v1/namespaces/{site.namespace}/pods?watch=1&labelSelector=app%3D{app}"
+    path = f"/api/v1/namespaces/{site.namespace}/pods?watch=1&resourceVersion=0&labelSelector=app%3D{app}"
     command = [parts.kubectl(), f"--kubeconfig={places.CLUSTER}/kubeconfig", "get", "--raw", path]
     with site.network():
         watch = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)

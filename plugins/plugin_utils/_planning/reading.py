@@ -36,7 +36,7 @@ _PLACE_LABELS = {
 @collector_paused()
 def read_cluster(api: ApiClient) -> Cluster:
     builder = _Builder()
-    builder.add_all("Node", api.items("/api/v1/nodes"))
+    builder.add_all("Node", map(_with_status, api.items("/api/v1/nodes")))
     builder.add_all("Pod", api.items("/api/v1/pods"))
     policy = "policy/v1" if api.find("/apis/policy/v1") else "policy/v1beta1"
     budgets = api.items(f"/apis/{policy}/poddisruptionbudgets")
@@ -113,6 +113,13 @@ class _Builder:
             cluster.volumes[raw["metadata"]["name"]] = _volume_terms(raw)
         elif kind == "Namespace":
             cluster.namespaces[raw["metadata"]["name"]] = raw["metadata"].get("labels") or {}
+
+
+def _with_status(raw: Json) -> Json:
+    """A Node may be created before its kubelet first reports. Until then it is not Ready and has no room."""
+    if "cpu" in (raw.get("status") or {}).get("allocatable", {}):
+        return raw
+    return {**raw, "status": {"allocatable": {"cpu": "0"}, "conditions": [{"type": "Ready", "status": "Unknown"}]}}
 
 
 def _node(raw: Json) -> Node:
