@@ -60,6 +60,8 @@ def _arm(request):
     """Replaces an earlier order, whose process then ends. Returns once the new one is watching."""
     order = {key: request[key] for key in ("id", "names", "flags", "states")}
     with Journal().locked(_LOCK_SECONDS):
+        if is_carried_out(order, _load(), docker.inspect(kubelet_container.NAME)):
+            return {}
         shutil.rmtree(HOME, ignore_errors=True)
         make_directories(HOME, 0o700)
         _save(order, phase="armed", expires_at=time.time() + request["seconds"], owner=None, reset=[])
@@ -71,6 +73,15 @@ def _arm(request):
             raise NodeError("The watcher did not start.", "Check the node's free space, memory and system log.")
         time.sleep(0.05)
     return {}
+
+
+def is_carried_out(order, earlier, container):
+    # type: (dict[str, Any], Any, Any) -> bool
+    """An interrupted run's watcher may have acted since this run read the node. The state is then the new kubelet's."""
+    fired = earlier is not None and earlier["phase"] == "fired"
+    return (
+        fired and container is not None and kubelet_container.has_arguments(container, order["names"], order["flags"])
+    )
 
 
 def _collect(request):

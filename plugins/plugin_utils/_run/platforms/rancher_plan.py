@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import yaml
 from ansible import context
 
+from ..._change.diagnosis import down_finding
 from ..._change.diff import diff_of
 from ..._change.undo import NOTHING_TO_UNDO, exactly
 from ..._cluster.client import ApiClient, Json, concurrently
@@ -105,7 +106,7 @@ def plan(step: Step) -> bool:
     strategy = one_at_a_time(
         step.run.drains, int(options.timeout), options.force, options.delete_emptydir_data, options.grace_period
     )
-    order = (_way_back if step.run.playbook == "rollback" else _way_there)(hosts, cluster, strategy)
+    order = (way_back if step.run.playbook == "rollback" else way_there)(hosts, cluster, strategy)
     if order is None:
         return True
     for host in hosts:
@@ -161,7 +162,7 @@ def _refuse_controls(hosts: Sequence[Host]) -> None:
         )
 
 
-def _way_there(hosts: Sequence[Host], cluster: Cluster | None, strategy: Json) -> Order:
+def way_there(hosts: Sequence[Host], cluster: Cluster | None, strategy: Json) -> Order:
     names = fleet.names_asked_for(hosts)
     flags = fleet.shared_flags(hosts, names)
     if cluster is None:
@@ -171,7 +172,7 @@ def _way_there(hosts: Sequence[Host], cluster: Cluster | None, strategy: Json) -
     return Order(frozenset(names | names_in(flags)), flags, strategy, cluster)
 
 
-def _way_back(hosts: Sequence[Host], cluster: Cluster | None, strategy: Json) -> Order | None:
+def way_back(hosts: Sequence[Host], cluster: Cluster | None, strategy: Json) -> Order | None:
     if cluster is None:
         raise CpuManagerError(
             "What the cluster had before is recorded on its object in Rancher.",
@@ -195,6 +196,8 @@ def _way_back(hosts: Sequence[Host], cluster: Cluster | None, strategy: Json) ->
 
 def _plan_host(step: Step, host: Host, order: Order) -> None:
     before, requested = host.planned.before, host.planned.requested
+    if before.is_down and step.run.playbook != "rollback":
+        raise Refused([down_finding(before.own_error, "Run the `repair` playbook first.").on(host.node)])
     try:
         fleet.with_arguments(host, overlaid(arguments_of(before.snapshot), order.names, order.flags), requested)
     except CpuManagerError as error:

@@ -15,7 +15,7 @@ from ..._cluster.objects import labels_of, status_of
 from ..._cluster.waiting import some
 from ..._errors import CpuManagerError
 from ..._findings import Code, Finding, errors_in
-from ..._flavors.base import PLATFORM_DRIFT
+from ..._flavors.base import PLATFORM_DRIFT, UPDATE_OWNER
 from ..._flavors.rke1 import SWITCH, arguments_of, switch_to
 from ..._flavors.rke1_arguments import meant_differently, names_in, ours, overlaid, spelled_differently
 from ..._kubelet.flags import FLAG_OF_FIELD, last_value
@@ -69,7 +69,7 @@ def _listed(flags: Sequence[str], names: Collection[str]) -> str:
 
 
 def with_arguments(host: Host, flags: Sequence[str], requested: Settings) -> None:
-    """Plans the host again, for exactly these flags in place of ours."""
+    """Plans the host again, for exactly these flags in place of ours. The caller now sees to their source."""
     earlier = host.planned
     edit = switch_to(earlier.before.snapshot, flags)
     edit = replace(
@@ -77,7 +77,7 @@ def with_arguments(host: Host, flags: Sequence[str], requested: Settings) -> Non
         switches=(*edit.switches, *(switch for switch in earlier.switches if switch["kind"] != SWITCH)),
         overrides={**earlier.edit.overrides, "kubelet_container": earlier.before.snapshot.raw["kubelet_container"]}
         | dict(edit.overrides),
-        findings=(),
+        findings=tuple(finding for finding in earlier.edit.findings if finding.code != UPDATE_OWNER.name),
     )
     host.change = require_start(change_from(earlier.before, edit, requested), host.variables.allow_unknown)
     host.findings = [finding for finding in host.findings if finding not in earlier.findings]

@@ -1,0 +1,56 @@
+import struct
+
+import pytest
+from ansible_collections.nodeops.cpu_manager.plugins.module_utils._node import docker, kubelet_container, watcher
+
+CREATED = 1_700_000_000
+
+
+def test_flags_are_picked_out_however_they_are_written():
+    words = ["kubelet", "--reserved_cpus", "0", "--reserved-cpus-too=1", "--reserved-cpus=a=b", "reserved-cpus"]
+    assert kubelet_container.split_arguments(words, ["reserved-cpus"]) == (
+        ["--reserved-cpus=0", "--reserved-cpus=a=b"],
+        ["kubelet", "--reserved-cpus-too=1", "reserved-cpus"],
+    )
+
+
+def test_a_log_loses_its_frames():
+    stream = b"".join(struct.pack(">BxxxI", 2, len(line)) + line for line in (b"one\n", b"x" * 300, b""))
+    assert docker.without_frames(stream) == b"one\n" + b"x" * 300
+
+
+@pytest.mark.parametrize(
+    ("name", "image", "state", "expected"),
+    [
+        ("/k8s_agent_cattle-node-agent-x_cattle-system_1_0", "sha256:ab", "exited", True),
+        ("/eager_wing", "rancher/rancher-agent:v2.9.3", "running", True),
+        ("/eager_wing", "rancher/rancher-agent:v2.9.3", "exited", False),
+        ("/k8s_cluster-register_cattle-cluster-agent-x_cattle-system_1_0", "rancher/rancher-agent", "running", False),
+    ],
+)
+def test_an_imported_cluster_has_no_node_agent(name, image, state, expected):
+    assert kubelet_container.is_node_agent({"Names": [name], "Image": image, "State": state}) is expected
+
+
+@pytest.mark.parametrize(
+    ("reset", "sha256", "modified", "restarts", "expected"),
+    [
+        (True, "judged", CREATED, 0, True),
+        (False, "judged", CREATED, 0, False),
+        (False, "other", CREATED, 0, True),
+        (True, "other", CREATED + 1, 0, False),  # the new kubelet's own
+        (True, "other", CREATED + 1, 1, True),
+    ],
+)
+def test_which_state_the_watcher_moves(reset, sha256, modified, restarts, expected):
+    container = {"Created": "2023-11-14T22:13:20.123456789Z", "RestartCount": restarts}
+    assert watcher.must_go({"reset": reset, "sha256": "judged"}, sha256, modified, container) is expected
+
+
+def test_a_watcher_is_not_armed_again_for_what_an_earlier_one_has_done():
+    order = {"names": ["reserved-cpus"], "flags": ["--reserved-cpus=0"]}
+    changed, unchanged = ({"Config": {"Entrypoint": ["kubelet", *flags]}} for flags in (order["flags"], []))
+    assert watcher.is_carried_out(order, {"phase": "fired"}, changed)
+    assert not watcher.is_carried_out(order, {"phase": "fired"}, unchanged)
+    assert not watcher.is_carried_out(order, {"phase": "armed"}, changed)
+    assert not watcher.is_carried_out(order, None, changed)
