@@ -1,20 +1,51 @@
-"""Comparing a pool's running kubelets with what the operator has rendered for them."""
+"""A pool's running kubelets, held against what the operator has rendered for them, and told in a report."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 from .._cluster.nodes import is_ready
 from .._findings import Code, Finding
 from .._flavors.base import PLATFORM_DRIFT
-from .._kubelet.settings import configz_differences
+from .._kubelet.settings import Settings, configz_differences
+from .._kubelet.version import Version
+from .._report.model import NodeFigures, NodeReport
 from .change import PoolChange, outlook_differences
 from .following import POOL_DEGRADED, failure_on
-from .machine import NodeView
+from .machine import NodeView, predict
 from .machine_config import FILE_FIELDS, Outlook
+from .pool import version_of
 
 NOT_ASKED = Code("kubelet_not_asked", "warning", "The kubelet's live configuration cannot be read through the API.")
 UPDATE_PENDING = Code("pool_update_pending", "warning", "The pool has other settings than the node booted with.")
+
+
+def figures(settings: Settings, allocatable: int | None) -> NodeFigures:
+    return NodeFigures(settings, settings.get("reservedSystemCPUs"), allocatable)
+
+
+def report_on(node: NodeView, **fields: Any) -> NodeReport:
+    before = figures(node.settings, node.allocatable_millicores)
+    version = str(version_of(node.raw))
+    return NodeReport(node.name, node.name, flavor="openshift4", kubelet_version=version, before=before, **fields)
+
+
+def audit_node(
+    node: NodeView, today: PoolChange, wanted: PoolChange | None, version: Version | None
+) -> tuple[NodeReport, list[Finding]]:
+    predictions = {"after_reboot": predict(node, today)}
+    if wanted:
+        predictions["with_settings"] = predict(node, wanted)
+    if version:
+        predictions["on_version"] = predict(node, wanted or today, version)
+    findings = [*node_findings(node, today.outlook), *(each for one in predictions.values() for each in one.findings)]
+    # Whether a restart without a reboot would work depends on the state file, which the API does not show.
+    starts = {"now": None, **{when: prediction.starts for when, prediction in predictions.items()}}
+    later = predictions.get("with_settings")
+    after = figures(later.settings, later.allocatable_millicores) if later else None
+    requested = wanted.expected if wanted else {}
+    return report_on(node, status="audited", after=after, starts=starts, requested=requested), findings
 
 
 def is_converged(node: NodeView, change: PoolChange) -> bool:

@@ -27,7 +27,7 @@ from .._kubelet.verdict import Machine, Verdict, predict_start
 from .._kubelet.version import Version
 from .._planning.interface import NodeChange, Pinning
 from .change import PoolChange
-from .machine_config import DEFAULT_SIZING, Outlook, kubelet_conf, outlook_of
+from .machine_config import DEFAULT_SIZING, Outlook, kubelet_conf, outlook_of, turns_smt_off
 from .pool import Pool, machine_state, version_of
 
 LAYOUT_UNKNOWN = Code("cpu_layout_unknown", "warning", "The answer depends on hardware that the API does not show.")
@@ -79,9 +79,7 @@ class Prediction:
 
 def view_nodes(api: ApiClient, pool: Pool, with_cores: bool) -> list[NodeView]:
     """The metrics that tell the cores run to megabytes on a busy node, so they are read only on request."""
-    configs = {machine_state(node, "currentConfig") for node in pool.nodes}
-    rendered = {name: pool.machine_configs.get(name, pool.rendered) for name in configs}
-    read = {name: (outlook_of(config), kubelet_conf(config)) for name, config in rendered.items()}
+    read = {name: (outlook_of(config), kubelet_conf(config)) for name, config in _running_configs(pool).items()}
 
     def view(node: Json) -> NodeView:
         seen = NodeView(node, *read[machine_state(node, "currentConfig")])
@@ -95,13 +93,13 @@ def view_nodes(api: ApiClient, pool: Pool, with_cores: bool) -> list[NodeView]:
 
 def needs_cores(pool: Pool, change: PoolChange) -> bool:
     settings = change.outlook.settings
-    switches = any(outlook_of(config).nosmt != change.outlook.nosmt for config in _running_configs(pool))
+    switches = any(turns_smt_off(config) != change.outlook.nosmt for config in _running_configs(pool).values())
     return switches or bool(settings.get("cpuManagerPolicyOptions") or settings.get("topologyManagerPolicy"))
 
 
-def _running_configs(pool: Pool) -> list[Json]:
+def _running_configs(pool: Pool) -> dict[str, Json]:
     names = {machine_state(node, "currentConfig") for node in pool.nodes}
-    return [pool.machine_configs.get(name, pool.rendered) for name in names]
+    return {name: pool.machine_configs.get(name, pool.rendered) for name in names}
 
 
 def _metrics(api: ApiClient, name: str) -> str:

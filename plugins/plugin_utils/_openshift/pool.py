@@ -182,7 +182,11 @@ def generator_of(machine_config: Json) -> str | None:
 
 
 def version_of(node: Json) -> Version:
-    return Version.parse((status_of(node).get("nodeInfo") or {}).get("kubeletVersion"))
+    told = (status_of(node).get("nodeInfo") or {}).get("kubeletVersion")
+    if not told:
+        message = f"The kubelet of {name_of(node)} has never reported to the cluster."
+        raise CpuManagerError(message, "Wait until it has joined, or delete the Node.", POOL_UNSETTLED)
+    return Version.parse(told)
 
 
 def machine_state(node: Json, key: str) -> str:

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from .._cluster.before import PodsBefore
 from .._cluster.client import ApiClient
 from .._cluster.probe import run_probe
+from .._cluster.rejections import recorded_rejections
 from .._cluster.static_pods import wait_for_static_pods
 from .._cluster.verify import Check, Expectation, findings_for, verify_kubelets
-from .._cluster.waiting import Tick
-from .._cluster.workloads import recreate_rejected, wait_for_pods
+from .._cluster.waiting import Tick, patiently
+from .._cluster.workloads import new_rejections, recreate_rejected, wait_for_pods
 from .._errors import Refused
 from .._findings import Finding, errors_in
 from .._kubelet.fields import Settings
@@ -51,6 +52,7 @@ class Prover:
                 self.checks[name].append(wait_for_revisions(api, [name], False, timeout, self.tick))
             self.checks[name].append(wait_for_static_pods(api, name, timeout, self.tick))
         self._prove_pods(names)
+        self._require_no_late_rejection([name for name in self.checks if name not in names])
         for name in names:
             self._probe(name)
         self._require(names)
@@ -77,6 +79,13 @@ class Prover:
             self.checks[name].append(Check("pods", "failed" if failed else "passed", "those that stayed on the node"))
         if errors:
             raise Refused(errors)
+
+    def _require_no_late_rejection(self, earlier: Sequence[str]) -> None:
+        """The latest drain has sent its pods to nodes that were proven before, whose kubelets may refuse them."""
+        if earlier:
+            recorded = patiently(lambda: recorded_rejections(self.api, earlier), self.options.timeout, self.tick)
+            if rejections := new_rejections(self.before, [], recorded or ()):
+                raise Refused(rejection.finding() for rejection in rejections)
 
     def _probe(self, name: str) -> None:
         options = self.options

@@ -11,7 +11,8 @@ from ..._change.plan import OVERRIDDEN
 from ..._cluster.before import remember
 from ..._cluster.displaced import wait_for_displaced
 from ..._cluster.drain import clear_completed, drain_blockers
-from ..._cluster.nodes import is_control_plane, name_of
+from ..._cluster.lock import LOCK_LOST
+from ..._cluster.nodes import is_control_plane, name_of, read_node
 from ..._cluster.own_pod import own_pod
 from ..._cluster.pods import pods_on_all
 from ..._cluster.verify import live_settings
@@ -25,11 +26,11 @@ from ..._openshift.change import NOT_HONOURED, PoolChange, plan_rollback, plan_s
 from ..._openshift.following import Follower, Patience
 from ..._openshift.machine import NodeView, Prediction, needs_cores, predict, view_nodes
 from ..._openshift.machine_config import spec_of
-from ..._openshift.pool import Pool, is_done, machine_state, read_pool, target_of, version_of
+from ..._openshift.pool import Pool, is_done, machine_state, read_pool, target_of
 from ..._openshift.proving import ProofOptions, Prover
 from ..._openshift.revisions import revision_findings, wait_for_revisions
 from ..._planning import parse_max_unavailable, plan_waves, read_cluster
-from ..._report.model import NodeFigures, NodeReport
+from ..._report.model import NodeReport
 from ..capacity import accept_capacity, drain_options, plan_options
 from ..step import Step
 from ..steps.plan import take_lock
@@ -218,7 +219,8 @@ def roll_out(step: Step) -> None:
             _follow(step, work, follower, prover)
         patiently(lambda: writing.finish(api, pool.name), variables.verify_timeout, step.tick)
     except CpuManagerError as error:
-        _halt(step, pool, error, pause=follower is None or bool(follower.remaining))
+        if error.code != LOCK_LOST:  # the pool is then another run's
+            _halt(step, pool, error, pause=follower is None or bool(follower.remaining))
         raise
     finally:
         step.note(prover.warnings)
@@ -232,12 +234,10 @@ def _follow(step: Step, work: _Work, follower: Follower, prover: Prover) -> None
     for names in follower.finished_nodes():
         _mark(step, names, status="failed")  # until proven
         prover.prove(names)
-        for node in follower.nodes:
-            if (name := name_of(node)) in names:
-                seen = NodeView(node, work.change.outlook, {}, live_settings(api, name))
-                allocatable = work.predictions[name].allocatable_millicores if name in work.predictions else None
-                after = _figures(seen.settings, allocatable or seen.allocatable_millicores)
-                _mark(step, [name], status="changed", after=after, files=files)
+        for name in names:
+            seen = NodeView(read_node(api, name), work.change.outlook, {}, live_settings(api, name))
+            after = auditing.figures(seen.settings, seen.allocatable_millicores)
+            _mark(step, [name], status="changed", after=after, files=files)
         step.action.progress(f"  {', '.join(names)}: finished by the operator, and verified")
     if prover.control_plane:
         wait_for_revisions(api, prover.control_plane, True, timeout, step.tick)
@@ -291,40 +291,21 @@ def audit(step: Step) -> None:
     findings += wanted.findings if wanted else ()
 
     for node in view_nodes(api, pool, needs_cores(pool, today) or bool(wanted and needs_cores(pool, wanted))):
-        predictions = {"after_reboot": predict(node, today)}
-        if wanted:
-            predictions["with_settings"] = predict(node, wanted)
-        if variables.kubelet_version:
-            predictions["on_version"] = predict(node, wanted or today, variables.kubelet_version)
-        findings += auditing.node_findings(node, today.outlook)
-        findings += [finding for prediction in predictions.values() for finding in prediction.findings]
-        # Whether a restart without a reboot would work depends on the state file, which the API does not show.
-        starts: dict[str, bool | None] = dict.fromkeys(["now", "with_settings"] if variables.wanted else ["now"])
-        starts.update({when: prediction.starts for when, prediction in predictions.items()})
-        later = predictions.get("with_settings")
-        after = _figures(later.settings, later.allocatable_millicores) if later else None
-        requested = wanted.expected if wanted else {}
-        step.run.platform_nodes.append(_report(node, status="audited", after=after, starts=starts, requested=requested))
+        report, about_node = auditing.audit_node(node, today, wanted, variables.kubelet_version)
+        if variables.wanted and not wanted:
+            report.starts["with_settings"] = None
+        step.run.platform_nodes.append(report)
+        findings += about_node
     step.note(findings)
-
-
-def _figures(settings: dict[str, Any], allocatable: int | None) -> NodeFigures:
-    return NodeFigures(settings, settings.get("reservedSystemCPUs"), allocatable)
-
-
-def _report(node: NodeView, **fields: Any) -> NodeReport:
-    before = _figures(node.settings, node.allocatable_millicores)
-    version = str(version_of(node.raw))
-    return NodeReport(node.name, node.name, flavor="openshift4", kubelet_version=version, before=before, **fields)
 
 
 def _node_report(node: NodeView, work: _Work) -> NodeReport:
     if node.name not in work.pending:
-        after = _figures(node.settings, node.allocatable_millicores)
-        return _report(node, status="unchanged", requested=work.change.expected, after=after)
+        after = auditing.figures(node.settings, node.allocatable_millicores)
+        return auditing.report_on(node, status="unchanged", requested=work.change.expected, after=after)
     prediction = work.predictions[node.name]
-    after = _figures(prediction.settings, prediction.allocatable_millicores)
-    return _report(node, status="planned", requested=work.change.expected, after=after)
+    after = auditing.figures(prediction.settings, prediction.allocatable_millicores)
+    return auditing.report_on(node, status="planned", requested=work.change.expected, after=after)
 
 
 def _mark(step: Step, names: Iterable[str], **fields: Any) -> None:

@@ -1,0 +1,78 @@
+"""Pools as data, with the MachineConfigs that the lab's stand-in operator would make."""
+
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._openshift.pool import Pool
+
+from tests.lab.layouts.openshift4 import DEFAULT_SIZING, KUBELET_CONF, SIZING_FILE
+from tests.lab.stand_ins.openshift4 import rendering
+from tests.lab.stand_ins.openshift4.crds import GROUP, new
+from tests.lab.stand_ins.openshift4.operator import GENERATED, SUFFIX, pool_selector
+
+TEMPLATE = "kind: KubeletConfiguration\nmaxPods: 250\n"
+
+
+def kubelet_config(name, settings, pool="worker", suffix="", spec=None, **metadata):
+    spec = {"machineConfigPoolSelector": pool_selector(pool), "kubeletConfig": settings, **(spec or {})}
+    return new("KubeletConfig", name, spec, annotations={SUFFIX: suffix}, **metadata)
+
+
+def machine_config(name, role="worker", files=None, arguments=None, **metadata):
+    spec = {"config": rendering.ignition(files)} if files else {"kernelArguments": arguments}
+    return new("MachineConfig", name, spec, labels={rendering.ROLE: role}, **metadata)
+
+
+def raw_pool(name):
+    roles = [name] if name in ("master", "worker") else ["worker", name]
+    spec = {
+        "machineConfigSelector": {"matchExpressions": [{"key": rendering.ROLE, "operator": "In", "values": roles}]},
+        "nodeSelector": {"matchLabels": {f"node-role.kubernetes.io/{name}": ""}},
+    }
+    return new("MachineConfigPool", name, spec, labels=pool_selector(name)["matchLabels"], generation=1)
+
+
+def raw_node(name="n1", roles=("worker",), cpus=8, version="v1.31.4", config="", architecture="amd64"):
+    state = {"currentConfig": config, "desiredConfig": config, "state": "Done"}
+    return {
+        "metadata": {
+            "name": name,
+            "labels": {f"node-role.kubernetes.io/{role}": "" for role in roles},
+            "annotations": {f"{GROUP}/{key}": value for key, value in state.items()},
+        },
+        "status": {
+            "nodeInfo": {"kubeletVersion": version, "architecture": architecture},
+            "capacity": {"cpu": str(cpus), "memory": "16Gi"},
+            "allocatable": {"cpu": f"{cpus * 1000 - 500}m", "memory": "15Gi"},
+            "conditions": [{"type": "Ready", "status": "True"}],
+        },
+    }
+
+
+def pool(*objects, name="worker", others=(), sizing=DEFAULT_SIZING, annotations=None, **node):
+    """A settled pool of one node. Of two writers of a file the pool's own wins, as from 4.15."""
+    pools = [raw_pool(each) for each in dict.fromkeys([name, "worker", *others])]
+    configs = [each for each in objects if each["kind"] == "KubeletConfig"]
+    sources = [each for each in objects if each["kind"] == "MachineConfig"]
+    defaults = {KUBELET_CONF: TEMPLATE, SIZING_FILE: sizing}
+    sources.append(machine_config("01-worker-kubelet", files=defaults, annotations=GENERATED))
+    for config in configs:
+        files = rendering.kubelet_files(TEMPLATE, config["spec"])
+        owners = [{"kind": "KubeletConfig", "name": config["metadata"]["name"]}]
+        for each in pools:
+            if rendering.matches(config["spec"]["machineConfigPoolSelector"], each):
+                role, suffix = each["metadata"]["name"], config["metadata"]["annotations"][SUFFIX]
+                generated = f"99-{role}-generated-kubelet-{suffix}".rstrip("-")
+                sources.append(machine_config(generated, role, files, ownerReferences=owners))
+    rendered = []
+    for each in pools:
+        configuration, spec = rendering.render(each, sources)
+        rendered.append(new("MachineConfig", configuration["name"], spec))
+        each["spec"]["configuration"] = configuration
+        each["status"] = {
+            "observedGeneration": 1,
+            "configuration": configuration,
+            "machineCount": 1,
+            "updatedMachineCount": 1,
+            "conditions": [{"type": "Updated", "status": "True"}],
+        }
+    pools[0]["metadata"]["annotations"] = annotations or {}
+    nodes = [raw_node(config=rendered[0]["metadata"]["name"], **node)]
+    return Pool(pools[0], pools, nodes, configs, {each["metadata"]["name"]: each for each in [*sources, *rendered]})
