@@ -12,6 +12,8 @@ from .base import Choices, Flavor
 from .snapshot import NotInSnapshot, Probe, Snapshot
 from .unit import UnitFlavor, full_unit_name, unit_of_process
 
+_CLOCK_TICK_SLACK = 0.05  # /proc gives a process's start in hundredths of a second
+
 
 class _Use(IntEnum):
     INSTALLED = 0
@@ -55,7 +57,8 @@ class Supervised(UnitFlavor):
             return True
         read = snapshot.tracked()
         self.command(read)
-        return any(snapshot.modified(path) > unit["main"]["started"] for path in [*read.used, *paths])
+        started = unit["main"]["started"] + _CLOCK_TICK_SLACK
+        return any(snapshot.modified(path) > started for path in [*read.used, *paths])
 
 
 def require_version_of(snapshot: Snapshot, program: str) -> None:
