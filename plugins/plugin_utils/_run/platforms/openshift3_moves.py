@@ -34,10 +34,10 @@ class Move:
 
 
 def plan_move(local: Change, read: GroupReader, find: GroupFinder) -> Move | None:
-    """From the edit of the node's own file to a group that has the settings. None for a node in no group."""
+    """From the edit of the node's own file to a group that has the settings. None without a sync pod."""
     before, flavor = local.before, _flavor(local.before)
     name = flavor.group_name(before.snapshot)
-    if name is None:
+    if name is None or not before.inputs.version.at_least(1, 10):
         return None
     current = read(name)
     group = derive(current, local.requested, before.inputs.version)
@@ -105,7 +105,7 @@ def _lost_edits(before: Reading, group: NodeGroup, requested: Settings) -> list[
     # A map may hold local keys beside those that are asked for.
     replaced = {f"{SECTION}.{FLAG_OF_FIELD[name]}" for name, value in requested.items() if not isinstance(value, dict)}
     after = _keys(derive(group, requested, before.inputs.version).text)
-    lost = sorted(key for key in ours if key not in replaced and ours[key] not in (theirs.get(key), after.get(key)))
+    lost = sorted(key for key in {*ours, *theirs} - replaced if ours.get(key) not in (theirs.get(key), after.get(key)))
     if not lost:
         return []
     return [

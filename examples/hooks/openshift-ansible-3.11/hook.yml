@@ -1,0 +1,65 @@
+---
+# For openshift_node_upgrade_hook or node_config_hook. Keep bridge.py beside this file; see docs/upgrades.md.
+# This runs in Ansible 2.9 on Python 2, which cannot load the collection, so short module names are used.
+- name: Collect the settings and this host's connection  # noqa: fqcn[action-core]
+  # Not delegated: only here does Ansible fill in what its command line says about this host.
+  set_fact:
+    nodeops_request:
+      host: "{{ inventory_hostname }}"
+      node_name: "{{ l_kubelet_node_name | default('') | lower }}"
+      ansible_playbook: "{{ nodeops_ansible_playbook | default('/opt/nodeops/bin/ansible-playbook') }}"
+      directory: "{{ lookup('env', 'PWD') }}"
+      check: "{{ ansible_check_mode }}"
+      diff: "{{ ansible_diff_mode }}"
+      variables: "{{ dict(nodeops_names | zip(query('vars', *nodeops_names))) }}"
+      configured:
+        ansible_become_method: "{{ lookup('config', 'DEFAULT_BECOME_METHOD') }}"
+        ansible_control_path_dir: "{{ lookup('config', 'ANSIBLE_SSH_CONTROL_PATH_DIR') }}"
+        ansible_host_key_checking: "{{ lookup('config', 'HOST_KEY_CHECKING') }}"
+        ansible_ssh_args: "{{ lookup('config', 'ANSIBLE_SSH_ARGS') }}"
+  vars:
+    nodeops_names: >-
+      {{ query('varnames',
+               '^cpu_manager_',
+               '^ansible_(connection|host|port|user|password|private_key_file|timeout|pipelining)$',
+               '^ansible_(python_interpreter|remote_tmp|host_key_checking|s(cp|ftp)_extra_args)$',
+               '^ansible_become(_method|_user|_pass|_password|_exe|_flags)?$',
+               '^ansible_ssh_(host|port|user|pass|private_key_file|pipelining|executable|(common_|extra_)?args)$') }}
+  no_log: true
+
+- name: Read the kubeconfig on the first master  # noqa: fqcn[action-core]
+  slurp:
+    src: "{{ openshift.common.config_base | default('/etc/origin') }}/master/admin.kubeconfig"
+  delegate_to: "{{ groups.oo_first_master.0 }}"
+  become: true
+  when: cpu_manager_kubeconfig is not defined
+  register: nodeops_kubeconfig
+  no_log: true
+
+- name: Run nodeops.cpu_manager in ansible-core 2.16  # noqa: fqcn[action-core]
+  command:
+    argv:
+      - "{{ ansible_playbook_python }}"
+      - "{{ nodeops_hook_directory | default(nodeops_hook | dirname) }}/bridge.py"
+    stdin: "{{ nodeops_request | combine(nodeops_login) | to_json(vault_to_text=True) }}"
+  delegate_to: localhost
+  become: false
+  vars:
+    ansible_become: false
+    nodeops_hook: "{{ node_config_hook | default('') or openshift_node_upgrade_hook }}"
+    nodeops_login:
+      kubeconfig: "{{ nodeops_kubeconfig.content | default('') }}"
+  check_mode: false  # the bridge hands it on
+  register: nodeops_result
+  changed_when: nodeops_result.rc | default(1) == 80
+  failed_when: false  # the reason would be hidden here; the last task gives it
+  no_log: true
+
+- name: Show what it did  # noqa: fqcn[action-core]
+  debug:
+    var: nodeops_result.stdout_lines
+
+- name: Stop the upgrade if it failed  # noqa: fqcn[action-core]
+  fail:
+    msg: "nodeops.cpu_manager failed: {{ nodeops_result.stderr | default('', true) or nodeops_result.msg }}"
+  when: nodeops_result.rc | default(1) not in [0, 80]
