@@ -71,8 +71,9 @@ def unit_files(properties):
 
 def journal(unit, since=None):
     # type: (str, float | None) -> str
-    period = ["--since", "@%d" % since] if since else []
-    return run(["journalctl", "-u", unit, "--no-pager", "-o", "cat", "-n", str(LOG_LINES)] + period).output
+    # Never both: with --since, some releases of systemd take -n for the first lines and not the last.
+    extent = ["--since", "@%d" % since] if since else ["-n", str(LOG_LINES)]
+    return run(["journalctl", "-u", unit, "--no-pager", "-o", "cat"] + extent).output
 
 
 def _systemctl(arguments, timeout=60):
