@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from statistics import mean
 
 import conftest  # noqa: F401 (makes the collection importable)
 
@@ -177,7 +178,7 @@ def measure(nodes: int, repeats: int) -> Timing:
             f"{len(cluster.pods)} pods of {sum(map(len, texts)) // len(cluster.pods)} B, {len(cluster.budgets)} budgets"
         )
         del cluster
-    timing = Timing(min(parsing), min(planning))
+    timing = Timing(mean(parsing), mean(planning))
     widest, moved = max(len(wave.nodes) for wave in plan.waves), sum(wave.moved_pods for wave in plan.waves)
     print(f"{nodes} nodes, {size}: parsing {timing.parsing:.2f} s, planning {timing.planning:.2f} s")
     print(f"  {plan.verdict}: {len(plan.waves)} waves of up to {widest} nodes, {moved} pods moved")
@@ -189,10 +190,16 @@ def measure(nodes: int, repeats: int) -> Timing:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=5000)
-    parser.add_argument("--repeats", type=int, default=3, help="the best one counts")
+    parser.add_argument("--repeats", type=int, default=1, help="runs to average")
     options = parser.parse_args()
-    small, large = (measure(nodes, options.repeats) for nodes in (options.nodes // 10, options.nodes))
-    against_parsing, against_small = large.planning / large.parsing, large.planning / small.planning
+    # The small cluster gets as much time in all, on both sides of the large one, so that a busy machine slows both.
+    before = measure(options.nodes // 10, 5 * options.repeats)
+    large = measure(options.nodes, options.repeats)
+    after = measure(options.nodes // 10, 5 * options.repeats)
+    against_parsing, against_small = (
+        large.planning / large.parsing,
+        large.planning / mean((before.planning, after.planning)),
+    )
     print(f"planning takes {against_parsing:.1f} times as long as parsing (at most 5)")
     print(f"ten times the cluster takes {against_small:.1f} times as long (at most 12)")
     print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MiB, with all the JSON text held")

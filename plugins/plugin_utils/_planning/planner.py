@@ -27,6 +27,7 @@ from .judging import (
 from .objects import Cluster, Node
 from .obstacles import BUDGET_UNCOUNTED, NOT_MODELLED, drain_findings
 from .problem import Problem
+from .proofs import prove_no_place
 from .waves import Run, Width, build_waves, described, groups_in_order, replay
 from .wording import listed
 
@@ -99,7 +100,7 @@ def _search(problem: Problem, width: Width, so_far: Verdict) -> tuple[Run, list[
         return build_waves(problem, groups_in_order(order, changes, problem.options.ordered), width._replace(most=most))
 
     by_name = [problem.nodes[node] for node in sorted(problem.changes)]
-    if problem.drains and not problem.fully_scored:
+    if problem.drains and not problem.fully_scored and prove_no_place(problem, problem.changes, totals_only=True):
         # Simulating a large cluster that is too full takes much longer than proving that it is.
         unplayed = build_waves(
             problem, groups_in_order(by_name, changes, problem.options.ordered), width._replace(most=1), False

@@ -25,7 +25,7 @@ class Proof:
     remedy: str
 
 
-def prove_no_place(problem: Problem, changed: Collection[int]) -> Proof | None:
+def prove_no_place(problem: Problem, changed: Collection[int], totals_only: bool = False) -> Proof | None:
     """Once the `changed` nodes have been drained and are back."""
     room = Room(problem, changed)
     items: defaultdict[Item, list[Workload]] = defaultdict(list)
@@ -33,6 +33,8 @@ def prove_no_place(problem: Problem, changed: Collection[int]) -> Proof | None:
         items[room.item(workload.profile)].append(workload)
     for workload in room.preemptible:
         items[room.preemptible_item(workload)].append(workload)
+    if totals_only:
+        return _over_totals(problem, room, items)
     return (
         _over_totals(problem, room, items)
         or _without_any_node(problem, room)

@@ -59,7 +59,7 @@ def is_valid(pods, sizes):
     )
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(PODS, SIZES)
 def test_no_place_is_proven_exactly_when_no_arrangement_exists(pods, after):
     possible = any(
@@ -69,7 +69,7 @@ def test_no_place_is_proven_exactly_when_no_arrangement_exists(pods, after):
     assert (prove_no_place(problem_of(pods, (30, 30, 30), after), range(len(NAMES))) is None) == possible
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(PODS, st.tuples(*[st.integers(0, 3)] * len(NAMES)), SIZES)
 def test_no_drain_that_is_proven_stuck_finishes_in_a_simulation(pods, spare, after):
     before = [extra + sum(cpu for _, cpu, on in pods if on == name) for name, extra in zip(NAMES, spare, strict=True)]

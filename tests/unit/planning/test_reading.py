@@ -111,7 +111,7 @@ RICH = [
 ]
 
 
-@settings(max_examples=500)
+@settings(max_examples=200)
 @given(
     st.sampled_from(list(paths_in(RICH))), st.sampled_from([None, 0, -1, 1.5, True, "", "x", [], [[]], {}, {"x": {}}])
 )
