@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
@@ -18,6 +21,8 @@ from ._findings import Code
 
 UNREACHABLE = Code("host_unreachable", "error", "Ansible cannot connect to the host.")
 NODE_FAILED = Code("node_access_failed", "error", "Our code on the node could not run, or could not read or write.")
+
+PROGRESS_SECONDS = 15
 
 
 def plain(value: Any) -> Any:
@@ -76,6 +81,23 @@ class Action(ActionBase):
 
     def progress(self, line: str) -> None:
         Display().display(line)
+
+    @contextmanager
+    def showing_progress(self, what: str) -> Iterator[None]:
+        """For a wait on the node, which can say nothing until it ends."""
+        done = threading.Event()
+
+        def show() -> None:
+            for seconds in itertools.count(PROGRESS_SECONDS, PROGRESS_SECONDS):
+                if done.wait(PROGRESS_SECONDS):
+                    return
+                self.progress(f"  ... {self.host}: {what}, {seconds} s")
+
+        threading.Thread(target=show, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
 
     def call_node(self, module: str, **arguments: Any) -> dict[str, Any]:
         """Run one of our private modules on the host. Its answer holds file text, so it is never logged."""

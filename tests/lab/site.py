@@ -98,6 +98,7 @@ class Site:
         (self.directory / "known_hosts").write_text(f"10.77.* {(places.CLUSTER / 'host-key.pub').read_text()}")
         (self.directory / "audit-offset").write_text(str(places.AUDIT_LOG.stat().st_size))
         self.set_vars(cpu_manager_kubeconfig=str(self.kubeconfig), cpu_manager_lock_namespace=self.namespace)
+        self.set_vars(cpu_manager_report_dir=str(self.directory / "reports"))
         self._write_inventory()
         self.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}})
         (self.directory / "site.json").write_text(json.dumps(asdict(self.ticket)))

@@ -89,7 +89,8 @@ class Visitor:
 
     def look(self, think: Callable[[Snapshot], Result], **options: Any) -> Result:
         for _ in range(_MOST_VISITS):
-            snapshot = Snapshot(self.action.call_node("_node_snapshot", **self._snapshot_request(options)))
+            with self.action.showing_progress("reading the node"):
+                snapshot = Snapshot(self.action.call_node("_node_snapshot", **self._snapshot_request(options)))
             if snapshot.journal["running"]:
                 raise CpuManagerError("Another change to this node's kubelet is in progress.", "Wait for it.", BUSY)
             try:
@@ -170,7 +171,8 @@ class Visitor:
         deadline = None
         while True:
             try:
-                answer = self.action.call_node("_node_transaction", snapshot=self._snapshot_request({}), **request)
+                with self.action.showing_progress("restarting the kubelet"):
+                    answer = self.action.call_node("_node_transaction", snapshot=self._snapshot_request({}), **request)
                 return Outcome(answer["record"], reading.on(Snapshot(answer["snapshot"])))
             except CpuManagerError as error:
                 deadline = deadline or time.monotonic() + self.timeouts.reconnect

@@ -17,7 +17,7 @@ from ansible import constants
 from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
-from .._action import Action, plain
+from .._action import PROGRESS_SECONDS, Action, plain
 from .._change.visit import Visitor
 from .._cluster.client import ApiClient
 from .._cluster.connection import connect
@@ -29,7 +29,6 @@ from .store import Host, Store
 from .variables import PREFIX, Variables, read_variables
 
 _FIRST_PROGRESS_SECONDS = 5
-_PROGRESS_SECONDS = 15
 
 
 class Step:
@@ -49,8 +48,15 @@ class Step:
 
     @cached_property
     def variables(self) -> Variables:
+        return self._read([str(name) for name in self.action.task_vars if str(name).startswith(PREFIX)])
+
+    def only(self, name: str) -> Variables:
+        """One variable, whatever is wrong with the others."""
+        return self._read([PREFIX + name] if PREFIX + name in self.action.task_vars else [])
+
+    def _read(self, names: list[str]) -> Variables:
         given = {}
-        for name in [str(name) for name in self.action.task_vars if str(name).startswith(PREFIX)]:
+        for name in names:
             try:
                 given[name] = plain(self.action._templar.template(self.action.task_vars[name]))
             except AnsibleError as error:
@@ -105,7 +111,7 @@ class Step:
         if self.lock:
             self.lock.renew()
         if time.monotonic() > self._progress_due:
-            self._progress_due = time.monotonic() + _PROGRESS_SECONDS
+            self._progress_due = time.monotonic() + PROGRESS_SECONDS
             self.action.progress(f"  ... {status}")
 
     def note(self, findings: Iterable[Finding]) -> None:
@@ -130,7 +136,8 @@ class Step:
         for host in self.hosts():
             own = [finding for finding in findings if not self.whole_play or finding.node == host.node is not None]
             if errors_in(own):
-                self.fail_host(host, own, "refused" if host.stage in ("surveyed", "planned") else "failed")
+                untouched = host.stage in ("surveyed", "planned") and not host.cordoned
+                self.fail_host(host, own, "refused" if untouched else "failed")
                 findings = [finding for finding in findings if finding not in own]
         self.run.findings += findings
         self.run.failed = True

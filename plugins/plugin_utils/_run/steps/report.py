@@ -43,7 +43,7 @@ def report(step: Step) -> None:
     told = replace(told, failed=bool(causes))
 
     try:
-        directory = (run.variables.report_dir if run.variables else None) or DEFAULT_DIRECTORY
+        directory = step.only("report_dir").report_dir or DEFAULT_DIRECTORY
         step.result["files"] = write_report(told, os.path.expanduser(directory))
     except CpuManagerError as error:
         unwritten = [replace(finding, severity="warning") for finding in error.findings()]
@@ -51,13 +51,14 @@ def report(step: Step) -> None:
     paths = step.result.get("files")
     step.action.progress(render_text(told) + (f"\nReport: {paths['html']} and {paths['json']}\n" if paths else ""))
     step.result["ansible_stats"] = {"data": {STATS_KEY: told.as_dict()}, "per_host": False, "aggregate": False}
-    step.store.save("causes", causes)
+    step.store.save("causes", causes if run.playbook else [])
     step.errors.clear()  # they have just been told
+    step.run = Run()  # a later play of the same process may use the roles
 
 
 def conclude(step: Step) -> None:
     causes: list[Finding] = step.store.load("causes") or []
-    if not causes or step.run.playbook is None:
+    if not causes:
         return
     host = step.own_host
     own = [cause for cause in causes if host and host.failed and cause.node in (host.node, host.name)]
