@@ -15,7 +15,7 @@ from .._formats.documents import load_map
 from .._kubelet.checkpoint import CpuState, read_cpu_state
 from .._kubelet.effective import Effective, KubeletInputs, resolve
 from .._kubelet.flags import FLAG_OF_FIELD, last_value
-from .._kubelet.log_lines import fatal_line
+from .._kubelet.log_lines import fatal_line, state_file_blamed
 from .._kubelet.reservation import allocatable_millicores
 from .._kubelet.settings import Settings
 from .._kubelet.topology import Topology
@@ -105,7 +105,9 @@ class Reading:
         if self.process is None:
             return True
         young = self.snapshot.raw["now"] - self.process["started"] < self.flavor.starting_seconds
-        return young and self.verdict.starts is False and self.own_error is not None and not self._started_cleanly
+        # The model does not know the other managers' files, so there the kubelet's word must do.
+        doomed = self.verdict.starts is False or state_file_blamed(self.own_error) not in (None, *STATE_FILES)
+        return young and doomed and self.own_error is not None and not self._started_cleanly
 
     @property
     def _started_cleanly(self) -> bool:

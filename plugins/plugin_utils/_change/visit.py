@@ -60,6 +60,8 @@ class Outcome:
             return ABORTED.finding(f"{cause} Nothing was changed.", record.get("remedy", "Run again."))
         if record["phase"] == "rolled_back":
             return ROLLED_BACK.finding(f"{cause} Configuration and state were restored.", record["remedy"])
+        if record["purpose"] == "repair" and record.get("restored"):  # it was down before, too
+            return ROLLBACK_FAILED.finding(f"{cause} Its files are as before, and it is still down.", record["remedy"])
         return ROLLBACK_FAILED.finding(
             f"{cause} Going back failed too: {record.get('rollback_error')}{_own_words(record.get('rollback_log'))}",
             "Run the `repair` playbook on this node.",

@@ -69,7 +69,11 @@ class Step:
 
     @property
     def batch(self) -> list[str]:
-        return plain(self.action.task_vars["ansible_play_batch"])
+        batch = plain(self.action.task_vars["ansible_play_batch"])
+        if self.run.playbook == "reboot" and self.halted:
+            # Ansible leaves out hosts that were rescued from a user's task, although they go on.
+            return next((wave for wave in self.run.waves if self.action.host in wave), batch)
+        return batch
 
     @property
     def own_host(self) -> Host | None:
