@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeVar
 
 from ..._action import NODE_FAILED, UNREACHABLE
 from ..._change.diff import diff_of
@@ -29,8 +28,6 @@ STARTED_BY_US = Code("kubelet_not_started_at_boot", "warning", "The kubelet did 
 
 _PAUSE_SECONDS = 1
 _LOCK_MARGIN_SECONDS = 300
-
-Result = TypeVar("Result")
 
 
 def check_request(step: Step) -> None:
@@ -59,17 +56,12 @@ def check_request(step: Step) -> None:
 def check_plan(step: Step) -> None:
     if step.halted:
         return
-    in_waves = {name for wave in step.run.waves for name in wave}
     for host in step.hosts("planned"):
         flavor, wanted = host.planned.before.flavor, host.variables.wanted
-        if host.name not in in_waves:
-            message, remedy = f"On {flavor.name} the platform takes nodes out of service.", "Reboot them through it."
-        elif flavor.platform and (wanted.settings or wanted.reserved_cores):
+        if flavor.platform and (wanted.settings or wanted.reserved_cores):
             message = f"On {flavor.name} the settings have an owner outside the node, so `reboot` cannot change them."
             remedy = "Change them with `rollout`, and run `reboot` without them."
-        else:
-            continue
-        step.fail_host(host, [OWNED_ELSEWHERE.finding(message, remedy)], "refused")
+            step.fail_host(host, [OWNED_ELSEWHERE.finding(message, remedy)], "refused")
     if step.errors:
         step.run.waves = []
     elif not step.variables.allow_reboot:
@@ -114,7 +106,7 @@ def resume(step: Step) -> None:
     for host in _stopped(step):
         remedy = "Look at the host's console. Then run again, if need be with a longer cpu_manager_reboot_timeout."
         try:
-            now = _read(step, host, lambda reading: reading)
+            now = _read(step, host)
         except CpuManagerError as error:
             if error.code != UNREACHABLE:
                 raise
@@ -163,12 +155,12 @@ def _is_same_boot(host: Host, now: Reading) -> bool:
     return bool(now.snapshot.raw["boot_id"] == host.planned.before.snapshot.raw["boot_id"])
 
 
-def _read(step: Step, host: Host, think: Callable[[Reading], Result]) -> Result:
+def _read(step: Step, host: Host) -> Reading:
     """A host that is booting refuses connections, and then for a moment commands."""
     deadline = time.monotonic() + host.variables.reconnect_timeout
     while True:
         try:
-            return step.visitor(host).study(think)
+            return step.visitor(host).study(lambda reading: reading)
         except CpuManagerError as error:
             if error.code not in (UNREACHABLE, NODE_FAILED) or time.monotonic() > deadline:
                 raise
@@ -183,7 +175,7 @@ def _wait_for_kubelet(step: Step, host: Host, now: Reading) -> Reading:
         if now.verdict.starts is False or time.monotonic() > deadline:
             break
         time.sleep(_PAUSE_SECONDS)
-        now = _read(step, host, lambda reading: reading)
+        now = _read(step, host)
     return now
 
 
@@ -209,7 +201,11 @@ def _turn_back(step: Step, host: Host, cause: Finding) -> None:
     """Start the kubelet again: as it was, unless the old state may no longer suit the machine."""
     step.fail_host(host, [cause])
     assert host.outcome
-    now, left = _read(step, host, lambda reading: reading), host.outcome.reading
+    try:
+        now, left = _read(step, host), host.outcome.reading
+    except CpuManagerError as error:
+        message = f"The kubelet could not be started again. {error.message}"
+        raise CpuManagerError(message, error.remedy, error.code) from None
     untouched = _is_same_boot(host, now) and now.snapshot.machine == left.snapshot.machine
     if untouched and host.outcome.record["was_wanted"]:
         outcome = step.visitor(host).undo(host.outcome, "The node was not rebooted.", "None needed.")
