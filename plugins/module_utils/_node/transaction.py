@@ -9,6 +9,7 @@ from __future__ import absolute_import, division, print_function
 import json
 import os
 import shutil
+import stat
 import time
 
 from . import processes, watch
@@ -172,7 +173,7 @@ class Transaction(object):
         data, path = self.record.data, native(write["path"])
         entry = next((entry for entry in data["files"] if native(entry["path"]) == path), None)
         if entry is None:
-            entry = {"path": write["path"], "before": self.record.keep(read_bytes(path))}
+            entry = {"path": write["path"], "before": self.record.keep(read_bytes(path)), "mode": _mode(path)}
             data["files"].append(entry)
         entry["after"] = digest(_content(write["text"]))
         data["directories"] += make_directories(os.path.dirname(path))
@@ -191,7 +192,7 @@ class Transaction(object):
                 if entry["path"] not in [known["path"] for known in data[kind]]:
                     now = digest(read_bytes(entry["path"]))
                     before = self.record.keep(interrupted.kept(entry["before"]))
-                    data[kind].append({"path": entry["path"], "before": before, "found": now, "after": now})
+                    data[kind].append(dict(entry, before=before, found=now, after=now))
         data["inherits"].append(earlier["id"])
         data["switches"] += earlier["switches"]
         data["was_wanted"] = data["was_wanted"] or earlier["was_wanted"]
@@ -227,7 +228,7 @@ class Transaction(object):
             content = read_bytes(state["path"])
             backup = self.record.keep(content)
             if state["path"] not in [entry["path"] for entry in data["states"]]:
-                data["states"].append({"path": state["path"], "before": backup})
+                data["states"].append({"path": state["path"], "before": backup, "mode": _mode(state["path"])})
             # State that changed since the controller judged it has not been judged.
             if content is not None and (state["reset"] or (self.service and backup != state["sha256"])):
                 data["reset"].append({"path": state["path"], "backup": self.record.path(backup or "")})
@@ -270,10 +271,8 @@ class Transaction(object):
     def _stage_backup(self, entry):
         # type: (dict[str, Any]) -> None
         content = self.record.kept(entry["before"])
-        staged = StagedFile(entry["path"], "old")
-        # A copy that was staged while the file was there has its owner and mode.
-        if content is not None and read_bytes(staged.staged) != content:
-            staged.prepare(content, 0o600)
+        if content is not None:
+            StagedFile(entry["path"], "old").prepare(content, entry.get("mode") or 0o600)
 
     def _restore(self):
         # type: () -> None
@@ -316,6 +315,12 @@ class Transaction(object):
                 pass  # it is in use, gone or read-only
         _remove_leftovers(self.record)
         self.record.update(phase=phase, ended_at=time.time())
+
+
+def _mode(path):
+    # type: (str) -> int | None
+    """For putting back a file that is removed, and so cannot lend its own."""
+    return stat.S_IMODE(os.stat(native(path)).st_mode) if os.path.exists(native(path)) else None
 
 
 def _is_ours(entry):
