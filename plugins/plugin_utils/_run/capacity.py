@@ -14,6 +14,7 @@ from .._findings import Finding, errors_in
 from .._kubelet.fields import go_boolean
 from .._kubelet.reservation import reserved_memory_bytes
 from .._planning.interface import NodeChange, Pinning, PlanOptions
+from .._planning.planner import TOO_MANY_DOWN
 from .step import Step
 from .variables import Variables
 
@@ -80,6 +81,7 @@ def drain_options(variables: Variables) -> DrainOptions:
 
 def accept_capacity(step: Step, findings: tuple[Finding, ...]) -> None:
     """An error stops the run, unless the user has opted in."""
-    if errors_in(findings) and not step.variables.allow_does_not_fit:
+    errors = errors_in(findings)
+    if errors and (not step.variables.allow_does_not_fit or TOO_MANY_DOWN.name in [error.code for error in errors]):
         raise Refused(findings)
     step.note(replace(found, severity="warning") if found.severity == "error" else found for found in findings)

@@ -17,6 +17,7 @@ from ..step import Step
 from ..store import Host
 
 WAVE_UNFINISHED = Code("wave_unfinished", "error", "A host dropped out of the play in the middle of its wave.")
+NO_LONGER_SURE = Code("capacity_plan_outdated", "error", "The live cluster no longer proves that the next wave fits.")
 
 _LOCK_MARGIN_SECONDS = 300
 
@@ -82,4 +83,13 @@ def _check_against_live_cluster(step: Step, hosts: list[Host]) -> None:
     ahead = {node for wave in (step.run.capacity.waves[number:] if step.run.capacity else ()) for node in wave.nodes}
     changes = {name: change for name, change in step.run.node_changes.items() if name in ahead}
     names = [host.node_name for host in hosts]
-    accept_capacity(step, check_wave(read_cluster(step.api), names, changes, plan_options(step)).findings)
+    check = check_wave(read_cluster(step.api), names, changes, plan_options(step))
+    findings = check.findings
+    if check.verdict == "unknown" and step.run.capacity and step.run.capacity.verdict == "fits":
+        findings += (
+            NO_LONGER_SURE.finding(
+                f"The plan fitted, but for wave {number + 1} that can no longer be shown.",
+                "Run the same command again: it plans from the cluster as it is now, in waves of one.",
+            ),
+        )
+    accept_capacity(step, findings)

@@ -74,9 +74,11 @@ def audit(step: Step) -> None:
     if step.run.platform:
         platforms.call(step, "audit")
         return
+    if not hosts:
+        return
     platforms.compare(step, hosts)
     try:
-        index = NodeIndex(step.api.items("/api/v1/nodes")) if hosts else NodeIndex([])
+        index = NodeIndex(step.api.items("/api/v1/nodes"))
     except CpuManagerError as error:
         message = f"Nodes were not compared with the cluster. {error.message}"
         step.note(

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from ..._action import plain
 from ..._errors import CpuManagerError
 from ..._findings import Code
@@ -14,14 +17,24 @@ JOB_SLICED = Code("job_sliced", "error", "The AWX job is sliced, so several roll
 PLAYBOOKS = ("audit", "rollout", "repair", "rollback", "reboot")
 
 
+def is_sliced(task_vars: Mapping[str, Any]) -> bool:
+    """AWX does not tell a job that it is a slice, but it runs slices in a workflow named after their template."""
+    workflow = task_vars.get("awx_workflow_job_name")
+    return workflow is not None and workflow == task_vars.get("awx_job_template_name")
+
+
 def begin(step: Step) -> None:
     task_vars = step.action.task_vars
     step.store.clear()
     run = step.run = Run(playbook=step.options["playbook"], first_host=step.action.host)
     if run.playbook not in PLAYBOOKS:
         raise CpuManagerError(f'"{run.playbook}" is not one of our playbooks.', f"Use one of {', '.join(PLAYBOOKS)}.")
-    if int(task_vars.get("awx_job_slice_count", 1)) > 1:
-        raise CpuManagerError("This job is sliced.", "Set the job template's slice count to 1.", JOB_SLICED)
+    if is_sliced(task_vars):
+        raise CpuManagerError(
+            "This job is sliced: it runs in a workflow that has the name of its own job template.",
+            "Set the job template's slice count to 1. If the workflow is one of yours, rename it.",
+            JOB_SLICED,
+        )
 
     variables = run.variables = step.variables
     if variables.pool and variables.hosts:
