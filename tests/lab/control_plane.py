@@ -20,7 +20,7 @@ AUDIT_POLICY = {
     "rules": [
         {
             "level": "Metadata",
-            "users": ["admin", "rollout"],
+            "users": ["admin", *(f"rollout-{subnet}" for subnet in places.SUBNETS)],
             "verbs": ["create", "update", "patch", "delete", "deletecollection"],
         }
     ],
@@ -105,7 +105,7 @@ def _write_credentials() -> None:
     # Each site has tokens of its own, whose uid tells its writes apart in the audit log.
     users = ["lab,0,system:masters"]
     for subnet in places.SUBNETS:
-        users += [f"admin,{subnet},system:masters", f"rollout,{subnet}"]
+        users += [f"admin,{subnet},system:masters", f"rollout-{subnet},{subnet}"]
     places.TOKENS.write_text("".join(f"{secrets.token_hex(16)},{user}\n" for user in users))
     (CLUSTER / "kubeconfig").write_text(certificates.kubeconfig(places.API_SERVER, CLUSTER, places.token("lab")))
     (CLUSTER / "audit-policy.json").write_text(json.dumps(AUDIT_POLICY))

@@ -27,6 +27,7 @@ class Scenario:
     node_defaults: dict = field(default_factory=dict)
     workloads: list = field(default_factory=list)
     vars: dict = field(default_factory=dict)
+    roles: list = field(default_factory=list)
     alone: bool = False
     guest: bool = False
 
@@ -43,6 +44,7 @@ class Scenario:
 
     def furnish(self, site: Site) -> None:
         site.set_vars(**self.vars)
+        site.grant(*self.roles)
         site.add_nodes(*self.nodes, **self.node_defaults)
         site.apply(map(_workload, self.workloads), wait=True)
 

@@ -17,7 +17,7 @@ from typing import Any
 
 import yaml
 
-from . import certificates, linux, node, parts, places, tickets, workloads
+from . import certificates, linux, node, parts, places, rbac, tickets, workloads
 from .api import Api, ApiError
 from .errors import LabError
 from .guest_node import GuestNode
@@ -60,7 +60,7 @@ class Site:
         self.directory = places.SITES / self.name
         self.inventory = self.directory / "inventory"
         self.kubeconfig = self.directory / "kubeconfig"
-        self.rollout_kubeconfig = self.directory / "rollout.kubeconfig"  # user `rollout`, who may do nothing yet
+        self.rollout_kubeconfig = self.directory / "rollout.kubeconfig"  # with the roles of examples/rbac.yml
 
     def __enter__(self) -> "Site":
         with contextlib.ExitStack() as stack:
@@ -84,24 +84,36 @@ class Site:
         return site
 
     def _attach(self, ticket: tickets.Ticket) -> None:
-        self.ticket, self.namespace = ticket, ticket.namespace
+        self.ticket, self.namespace, self.user = ticket, ticket.namespace, f"rollout-{ticket.subnet}"
         self._network = places.network()
         self.api = Api(self._network)
 
     def _create(self) -> None:
         for name in ("inventory/group_vars", "nodes", "runs", "ssh"):
             (self.directory / name).mkdir(parents=True)
-        for user, path in (("admin", self.kubeconfig), ("rollout", self.rollout_kubeconfig)):
+        for user, path in (("admin", self.kubeconfig), (self.user, self.rollout_kubeconfig)):
             token = places.token(user, self.ticket.subnet)
             path.write_text(certificates.kubeconfig(places.API_SERVER, places.CLUSTER, token, self.namespace))
         (self.directory / "ansible.cfg").write_text(ANSIBLE_CFG.format(directory=self.directory))
         (self.directory / "known_hosts").write_text(f"10.77.* {(places.CLUSTER / 'host-key.pub').read_text()}")
         (self.directory / "audit-offset").write_text(str(places.AUDIT_LOG.stat().st_size))
-        self.set_vars(cpu_manager_kubeconfig=str(self.kubeconfig), cpu_manager_lock_namespace=self.namespace)
+        self.set_vars(cpu_manager_kubeconfig=str(self.rollout_kubeconfig))
+        self.set_vars(cpu_manager_lock_namespace=self.namespace, cpu_manager_probe_namespace=self.namespace)
         self.set_vars(cpu_manager_report_dir=str(self.directory / "reports"))
         self._write_inventory()
         self.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}})
+        self.grant(*rbac.bound_roles())
         (self.directory / "site.json").write_text(json.dumps(asdict(self.ticket)))
+
+    def grant(self, *names: str) -> None:
+        """Give the user of `rollout_kubeconfig` these roles of examples/rbac.yml, each where the manifest says."""
+        roles = [rbac.role(name, self.name, self.namespace) for name in names]
+        for name in set(map(rbac.namespace_of, roles)) - {None, self.namespace}:
+            # Other sites bind roles there too, so it is no site's own and stays until the lab ends.
+            namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+            path = self.api.path("Namespace", name=name)
+            self.api.request("PATCH", path, namespace, "apply-patch+yaml", fieldManager="lab")
+        self.apply(roles, [rbac.binding(role, self.user) for role in roles])
 
     # Nodes
 

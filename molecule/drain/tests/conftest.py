@@ -1,33 +1,14 @@
-"""Everything here runs as a user who has only the permissions that the manual lists."""
+"""Everything here runs as a user who has only roles of examples/rbac.yml."""
 
 import json
-import re
-from pathlib import Path
 
 import pytest
-import yaml
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.connection import connect
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.cordon import release
-
-from tests.lab.waiting import wait_until
-
-MANUAL = Path(__file__).parents[3] / "docs" / "drain-and-verify.md"
 
 
 @pytest.fixture(scope="session")
 def api(site):
-    role = yaml.safe_load(re.search(r"## Permissions\s+```yaml(.*?)```", MANUAL.read_text(), re.DOTALL).group(1))
-    name = role["metadata"]["name"] = f"{site.name}-operator"
-    rbac = "rbac.authorization.k8s.io"
-    binding = {
-        "apiVersion": f"{rbac}/v1",
-        "kind": "ClusterRoleBinding",
-        "metadata": {"name": name},
-        "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": name},
-        "subjects": [{"apiGroup": rbac, "kind": "User", "name": "rollout"}],
-    }
-    site.apply(role, binding)
-    wait_until(lambda: "yes" in site.kubectl("auth", "can-i", "patch", "nodes", "--as=rollout", check=False))
     return connect({"kubeconfig": str(site.rollout_kubeconfig)}, {})
 
 

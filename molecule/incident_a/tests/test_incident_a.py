@@ -132,7 +132,7 @@ def test_the_module_derives_groups_and_never_edits_one(site, nodes):
     base, named = openshift3.base_group(site), f"{site.namespace}-pinned"
 
     def task(register, check_mode=False, **options):
-        options = {"kubeconfig": str(site.kubeconfig), "source": base, "settings": SETTINGS, **options}
+        options = {"kubeconfig": str(site.rollout_kubeconfig), "source": base, "settings": SETTINGS, **options}
         keywords = {"register": register, "check_mode": check_mode, "ignore_errors": True}
         return {"nodeops.cpu_manager.openshift_node_group": options, **keywords}
 

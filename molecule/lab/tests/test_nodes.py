@@ -62,7 +62,7 @@ def test_writes_with_the_sites_kubeconfig_are_recorded(site):
 
 
 def test_rollout_user_starts_with_no_rights(site):
-    assert "Forbidden" in site.kubectl(f"--kubeconfig={site.rollout_kubeconfig}", "get", "nodes", check=False)
+    assert "Forbidden" in site.kubectl(f"--kubeconfig={site.rollout_kubeconfig}", "get", "secrets", check=False)
 
 
 @pytest.mark.parametrize(("volume", "path"), [("/", "/etc/default/new"), ("/var/lib", "/var/lib/kubelet/new")])

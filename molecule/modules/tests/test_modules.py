@@ -110,13 +110,13 @@ def test_the_node_role_fails_its_play_and_uncordons_after_a_rollback(site):
 
 
 def test_the_kubeconfig_can_come_from_an_inventory_host_or_the_environment(site):
-    site.node("w1").write("/etc/kubernetes/admin.conf", site.kubeconfig.read_text(), 0o600)
-    token = yaml.safe_load(site.kubeconfig.read_text())["users"][0]["user"]["token"]
+    site.node("w1").write("/etc/kubernetes/admin.conf", site.rollout_kubeconfig.read_text(), 0o600)
+    token = yaml.safe_load(site.rollout_kubeconfig.read_text())["users"][0]["user"]["token"]
     common = {**STATIC, "cpu_manager_hosts": "w2", "cpu_manager_kubeconfig": ""}
 
     from_host = site.playbook("rollout", "--check", "-vvv", vars={**common, "cpu_manager_kubeconfig_host": "w1"})
     from_environment = site.playbook(
-        "rollout", "--check", vars=common, env={"K8S_AUTH_KUBECONFIG": str(site.kubeconfig)}
+        "rollout", "--check", vars=common, env={"K8S_AUTH_KUBECONFIG": str(site.rollout_kubeconfig)}
     )
 
     assert from_host.rc == 0 and "Capacity: fits" in from_host.output

@@ -1,4 +1,4 @@
-"""The order and width of waves as the API server saw them, and the check before each."""
+"""The order and width of waves as the API server saw them, the check before each, and the watch after it."""
 
 import contextlib
 
@@ -42,12 +42,14 @@ def converted(site):
 
 
 @contextlib.contextmanager
-def start_held_back(node):
-    """The kubelet's next start waits for the end of this block."""
+def held_at(site, node, variables):
+    """Starts a rollout, and keeps it at this node's restart until the end of the block."""
     node.write(GATE, "[Service]\nExecStartPre=/bin/sh -c 'touch /run/held; until [ -e /run/go ]; do sleep 0.1; done'\n")
     node.run("systemctl daemon-reload")
+    run = site.start_playbook("rollout", vars=variables)
     try:
-        yield
+        wait_until(lambda: node.exists("/run/held") or run.process.poll() is not None, "the restart", 600)
+        yield run
     finally:
         node.run("touch /run/go")
 
@@ -86,9 +88,7 @@ def test_a_wave_whose_room_has_gone_is_stopped_before_its_cordon(site):
     earlier, untouched = len(site.writes()), fingerprint(a2)
 
     with availability(site, "database") as database:
-        with start_held_back(a1):
-            run = site.start_playbook("rollout", vars={**STATIC, "cpu_manager_hosts": "a1,a2"})
-            wait_until(lambda: a1.exists("/run/held") or run.process.poll() is not None, "the first wave", 600)
+        with held_at(site, a1, {**STATIC, "cpu_manager_hosts": "a1,a2"}) as run:
             site.apply(pod("newcomer", cpu="2500m", node="b1"), wait=True)
         result = run.wait()
 
@@ -98,3 +98,35 @@ def test_a_wave_whose_room_has_gone_is_stopped_before_its_cordon(site):
     (stuck,) = findings(report, "drain_cannot_finish")
     assert a2.node_name in stuck["message"] and f"{site.namespace}/database" in stuck["message"]
     assert waves_in(site, site.writes()[earlier:]) == [{"a1"}] and database.lowest == 2
+
+
+def test_a_pod_that_is_rejected_after_the_uncordon_halts_the_rollout(site):
+    a3, b1 = site.node("a3"), site.node("b1")
+    site.delete("pod", "newcomer")
+    untouched = fingerprint(b1)
+    whole_cores = {"cpu_manager_policy_options": "full-pcpus-only=true", "cpu_manager_watch_seconds": 10}
+
+    with held_at(site, a3, {**whole_cores, "cpu_manager_hosts": "a3,b1"}) as run:
+        site.apply(pod("odd", cpu=1, guaranteed=True, node="a3"))  # Pending for as long as a3 is cordoned
+    result = run.wait()
+
+    (rejected,) = findings(report_of(result), "pod_rejected")
+    assert result.rc != 0 and f"{site.namespace}/odd: SMTAlignmentError" in rejected["message"]
+    assert fingerprint(b1) == untouched
+
+
+def test_a_displaced_pod_that_sticks_in_container_creating_halts_the_rollout(site):
+    a3, b1 = site.node("a3"), site.node("b1")
+    volume = {"name": "device", "hostPath": {"path": "/etc/device", "type": "File"}}
+    mount = {"volumeMounts": [{"name": "device", "mountPath": "/device"}]}
+    a3.write("/etc/device", "")
+    site.apply(deployment("driver", node="a3", volumes=[volume], container=mount), wait=True)
+    a3.run("rm /etc/device")
+    untouched = fingerprint(b1)
+
+    result = site.playbook("rollout", vars={**STATIC, "cpu_manager_hosts": "a3,b1", "cpu_manager_verify_timeout": 15})
+
+    (short,) = findings(report_of(result), "workload_not_recovered")
+    assert result.rc != 0 and f"{site.namespace}/driver-" in short["message"]
+    assert "ContainerCreating" in short["message"]
+    assert fingerprint(b1) == untouched and not a3.is_cordoned()

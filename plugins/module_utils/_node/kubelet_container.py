@@ -240,9 +240,7 @@ class ArgumentsSwitch(object):
         if earlier:
             _put_in_service(earlier)
             return
-        host_config = dict(container["HostConfig"], RestartPolicy={"Name": _RESTART_POLICY})
-        copy = dict(container["Config"], Entrypoint=others + flags, HostConfig=host_config)
-        docker.call("POST", "/containers/create?name=" + NAME, copy)
+        docker.call("POST", "/containers/create?name=" + NAME, copy_of(container, others + flags))
 
     def _is_twin(self, retired, container, flags):
         # type: (dict[str, Any], dict[str, Any], list[str]) -> bool
@@ -254,6 +252,13 @@ class ArgumentsSwitch(object):
             return others, each["Image"], each["Config"]["Env"], each["HostConfig"]["Binds"]
 
         return has_arguments(retired, self.names, flags) and rest(retired) == rest(container)
+
+
+def copy_of(container, entrypoint):
+    # type: (dict[str, Any], list[str]) -> dict[str, Any]
+    """RKE gives no host name. Docker fills one in, and may refuse it when it is handed back."""
+    host_config = dict(container["HostConfig"], RestartPolicy={"Name": _RESTART_POLICY})
+    return dict(container["Config"], Hostname="", Entrypoint=entrypoint, HostConfig=host_config)
 
 
 def _log_link(container):

@@ -144,6 +144,7 @@ class Variables:
     clear_completed: bool = _variable(False, _boolean, "Delete a node's Completed pods before its restart.", True)
     recreate_rejected: bool = _variable(False, _boolean, "Create pods anew that the restarted kubelet rejects.", True)
     probe_image: str | None = _variable(None, _text, "Prove pinning with a pod of this image, which needs sh.", True)
+    probe_namespace: str = _variable("default", _text, "Where that pod is created.", True)
     allow_unknown: bool = _variable(False, _boolean, "Go on when we cannot tell whether the kubelet will start.")
     allow_does_not_fit: bool = _variable(False, _boolean, "Go on although the pods are proven not to fit.", True)
     allow_reboot: bool = _variable(False, _boolean, "Let nodes be rebooted, by `reboot` or by OpenShift 4.", True)

@@ -91,6 +91,9 @@ argument_specs:
       cpu_manager_probe_image:
         type: raw
         description: Prove pinning with a pod of this image, which needs sh. Whole run.
+      cpu_manager_probe_namespace:
+        type: raw
+        description: Where that pod is created. Whole run. Default V(default).
       cpu_manager_allow_unknown:
         type: raw
         description: Go on when we cannot tell whether the kubelet will start. Default V(false).
@@ -146,6 +149,22 @@ argument_specs:
       cpu_manager_rancher_cluster:
         type: raw
         description: The cluster's id in Rancher, such as c-abcde. Whole run.
+      cpu_manager_rancher_by_hand:
+        type: raw
+        description: Prepare the nodes, then wait for your edit in Rancher. Whole run. Default V(false).
   platform:
     short_description: Have Rancher or OpenShift 4 make the change, and follow it
+    options: *options
+  reboot:
+    short_description: Write the settings, stop the kubelet, run the user's tasks, reboot, and see that the kubelet
+      starts
+    options: *options
+  reboot_end:
+    short_description: Remove the records of a reboot from the Nodes, once every node is done
+    options: *options
+  reboot_plan:
+    short_description: Refuse settings that a reboot cannot carry, because a platform owns them
+    options: *options
+  reboot_request:
+    short_description: Check the opt-in and the task file of a reboot, before any host is contacted
     options: *options

@@ -91,6 +91,9 @@ argument_specs:
       cpu_manager_probe_image:
         type: raw
         description: Prove pinning with a pod of this image, which needs sh. Whole run.
+      cpu_manager_probe_namespace:
+        type: raw
+        description: Where that pod is created. Whole run. Default V(default).
       cpu_manager_allow_unknown:
         type: raw
         description: Go on when we cannot tell whether the kubelet will start. Default V(false).
@@ -146,6 +149,9 @@ argument_specs:
       cpu_manager_rancher_cluster:
         type: raw
         description: The cluster's id in Rancher, such as c-abcde. Whole run.
+      cpu_manager_rancher_by_hand:
+        type: raw
+        description: Prepare the nodes, then wait for your edit in Rancher. Whole run. Default V(false).
   wave:
     short_description: Cordon all hosts of the batch, then drain them together
     options: *options

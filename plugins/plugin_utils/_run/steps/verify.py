@@ -146,7 +146,7 @@ def _probe(step: Step, host: Host) -> None:
         variables.probe_image,
         variables.verify_timeout,
         step.tick,
-        namespace=variables.lock_namespace,
+        namespace=variables.probe_namespace,
         cpus=pinning.topology.threads_per_core if pinning.full_pcpus_only else 1,
         reserved=pinning.reserved_cpus,
     )

@@ -28,6 +28,10 @@ def new(kind: str, name: str, spec: dict, **metadata: object) -> dict:
 def install(site: Site) -> None:
     release_finalizers(site)
     establish(site, [_definition(kind, group) for kind, group in KINDS.items()])
+    # Definitions that were deleted as a collection leave their objects in etcd.
+    release_finalizers(site)
+    for kind in KINDS:
+        site.api.request("DELETE", path(kind))
 
 
 def establish(site: Site, definitions: list[dict]) -> None:

@@ -1,0 +1,12 @@
+---
+control_plane:
+  hosts:
+    cp1.example.com:
+workers:
+  children:
+    general:
+      hosts:
+        worker[1:6].example.com:
+    realtime:
+      hosts:
+        rt[1:2].example.com:

@@ -1,0 +1,124 @@
+---
+# What the collection needs from the API server. `kubectl apply -f rbac.yml` gives the service account
+# cpu-manager/cpu-manager enough for every playbook with its defaults. The roles at the end are not bound:
+#
+#   kubectl create clusterrolebinding ROLE --clusterrole ROLE --serviceaccount cpu-manager:cpu-manager
+#
+# A role with the annotation bind-in is needed in that namespace only:
+#
+#   kubectl create rolebinding ROLE --clusterrole ROLE --serviceaccount cpu-manager:cpu-manager --namespace NAMESPACE
+apiVersion: v1
+kind: Namespace
+metadata: {name: cpu-manager}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: cpu-manager, namespace: cpu-manager}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: cpu-manager}
+rules:
+  # Cordon and drain.
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  # The capacity check, and what became of the pods.
+  - {apiGroups: [""], resources: [pods, events, namespaces, persistentvolumes, persistentvolumeclaims], verbs: [list]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
+  - {apiGroups: [apps], resources: [replicasets, statefulsets, daemonsets], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get]}
+  # The kubelet's /configz and /pods. This opens its whole API, commands in containers included.
+  # Without it, the checks `configuration` and `static_pods` are reported as not checked.
+  - {apiGroups: [""], resources: [nodes/proxy], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: cpu-manager}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cpu-manager}
+subjects:
+  - {kind: ServiceAccount, name: cpu-manager, namespace: cpu-manager}
+---
+# The rollout's lock, in cpu_manager_lock_namespace. RBAC cannot limit `create` by name.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: cpu-manager-lock, namespace: kube-system}
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [cpu-manager-rollout-lock], verbs: [get, update, delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: cpu-manager-lock, namespace: kube-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: cpu-manager-lock}
+subjects:
+  - {kind: ServiceAccount, name: cpu-manager, namespace: cpu-manager}
+---
+# Opt-in: cpu_manager_clear_completed.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: cpu-manager-clear-completed}
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [delete]}
+---
+# Opt-in: cpu_manager_recreate_rejected. A Secret holds each pod's definition meanwhile.
+# Bound for the whole cluster this is as good as admin, so bind it only in the namespaces that need it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: cpu-manager-recreate-rejected}
+rules:
+  - {apiGroups: [""], resources: [pods, secrets], verbs: [get, create, delete]}
+---
+# Opt-in: cpu_manager_probe_image, in cpu_manager_probe_namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: cpu-manager-probe
+  annotations: {cpu-manager.nodeops/bind-in: default}
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [get, create, delete]}
+---
+# kubeadm and k0s: compare nodes with the cluster's kubelet configuration, whose name can hold a version.
+# Without it, the report says that this was not checked.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: cpu-manager-kubelet-config
+  annotations: {cpu-manager.nodeops/bind-in: kube-system}
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+---
+# OpenShift 3: node groups.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: cpu-manager-openshift3
+  annotations: {cpu-manager.nodeops/bind-in: openshift-node}
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, create]}
+---
+# OpenShift 4.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: cpu-manager-openshift4}
+rules:
+  - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], verbs: [get, list, patch]}
+  - apiGroups: [machineconfiguration.openshift.io]
+    resources: [kubeletconfigs]
+    verbs: [get, list, create, update, delete]
+  # Rendered MachineConfigs hold the pull secret.
+  - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigs], verbs: [get, create, delete]}
+  - {apiGroups: [config.openshift.io], resources: [infrastructures], verbs: [get]}
+  # The control plane's static pods.
+  - apiGroups: [operator.openshift.io]
+    resources: [etcds, kubeapiservers, kubecontrollermanagers, kubeschedulers]
+    verbs: [get]
+  - {apiGroups: [""], resources: [pods], verbs: [get]}
+---
+# Rancher: for the user of cpu_manager_rancher_kubeconfig, in the cluster that runs Rancher.
+# Add resourceNames to limit it to your cluster's id.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: cpu-manager-rancher}
+rules:
+  - {apiGroups: [management.cattle.io], resources: [clusters], verbs: [get, patch]}

@@ -1,0 +1,8 @@
+---
+# The tests add the OpenShift 3 nodes, which need their node group first.
+nodes:
+  - {name: k1, kubelet: 1.31.4, topology: 1x4x1, layout_options: {restart_seconds: 2}, groups: [kube_node]}
+  - {name: master, layout: no_kubelet, python: "2.7", groups: [oo_first_master]}
+vars:
+  cpu_manager_stable_seconds: 1
+roles: [cpu-manager-openshift3]
