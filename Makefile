@@ -4,11 +4,13 @@ COLLECTION := .build/collections/ansible_collections/nodeops/cpu_manager
 
 export PATH := $(BIN):$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.build/collections
+# OpenShift's own CRDs, if they lie beside the checkout.
+export OPENSHIFT_CRDS ?= $(wildcard $(CURDIR)/../shared/data/openshift-crds)
 
-.PHONY: test demo setup lock generate lint test-unit test-differential
+.PHONY: test demo setup lock generate lint test-unit test-packaging test-differential test-versions bench
 .NOTPARALLEL:
 
-test: lint test-unit test-differential test-scenarios
+test: lint test-unit test-packaging test-differential test-scenarios
 
 demo: setup
 	python -m tests.lab.demo
@@ -38,12 +40,24 @@ lint: setup
 	ruff format --check .
 	mypy
 	ansible-lint --offline
+	antsibull-changelog lint
 
 test-unit: setup
 	pytest -q tests/unit
 
+test-packaging: setup
+	pytest -q tests/packaging
+
+test-versions: setup
+	pytest -q tests/versions
+
 # Our predictions against real kubelets and the real scheduler.
 test-differential: setup
 	pytest -q tests/differential
+
+# Every benchmark runs, and a missed target fails at the end.
+BENCHMARKS ?= rollout fleet planning live_planning scheduler
+bench: setup
+	@status=0; for name in $(BENCHMARKS); do python -m benchmarks.$$name || status=1; done; exit $$status
 
 include tests/lab/lab.mk

@@ -14,6 +14,7 @@ tags:
   - kubernetes
   - kubelet
   - openshift
+repository: ""  # Galaxy needs this before a release
 dependencies: {}
 build_ignore:
   - .*

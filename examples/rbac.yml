@@ -28,6 +28,8 @@ rules:
   - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
   - {apiGroups: [apps], resources: [replicasets, statefulsets, daemonsets], verbs: [get]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get]}
+  # kubeadm: compare nodes with the cluster's kubelet configuration.
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [kubelet-config], verbs: [get]}
   # The kubelet's /configz and /pods. This opens its whole API, commands in containers included.
   # Without it, the checks `configuration` and `static_pods` are reported as not checked.
   - {apiGroups: [""], resources: [nodes/proxy], verbs: [get]}
@@ -78,7 +80,7 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, create, delete]}
 ---
-# kubeadm and k0s: compare nodes with the cluster's kubelet configuration, whose name can hold a version.
+# k0s, and kubeadm before 1.24: the cluster's kubelet configuration has a version in its name.
 # Without it, the report says that this was not checked.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -1,4 +1,4 @@
-"""Writes the files that repeat what the code declares: argument specs, and the lists of variables and findings.
+"""Writes the files that repeat what the code declares: argument specs, AWX's wrappers and two reference pages.
 
 Run it with `make generate`. A unit test fails while one of them is out of date.
 """
@@ -83,12 +83,22 @@ def argument_specs(role: Path) -> str:
         }
         for name, default, doc in variables()
     }
+    summaries = {path.stem: path.read_text().splitlines()[1].lstrip("# ") for path in sorted(role.glob("tasks/*.yml"))}
     entry_points = {
-        path.stem: {"short_description": path.read_text().splitlines()[1].lstrip("# ").rstrip("."), "options": options}
-        for path in sorted((role / "tasks").glob("*.yml"))
+        name: {"short_description": summary.rstrip("."), "description": summary, "options": options}
+        for name, summary in summaries.items()
     }
     text = yaml.dump({"argument_specs": entry_points}, Dumper=IndentedDumper, sort_keys=False, width=110)
     return f"---\n# {NOTE}\n{text}".replace("id001", "options")
+
+
+def wrapper(playbook: Path) -> str:
+    plays = playbook.read_text().split("\n", 2)[2]
+    why = (
+        f"The plays of nodeops.cpu_manager.{playbook.stem}. "
+        "Imported, they would not see the group_vars beside this file."
+    )
+    return f"---\n# {why}\n{plays}"
 
 
 def generated() -> dict[Path, str]:
@@ -101,6 +111,7 @@ def generated() -> dict[Path, str]:
         ROOT / "docs/variables.md": VARIABLES_PAGE + variable_rows,
         ROOT / "docs/findings.md": FINDINGS_PAGE + finding_rows,
         **{role / "meta/argument_specs.yml": argument_specs(role) for role in (ROOT / "roles").iterdir()},
+        **{ROOT / "examples/awx/project" / path.name: wrapper(path) for path in (ROOT / "playbooks").glob("*.yml")},
     }
 
 

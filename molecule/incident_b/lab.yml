@@ -19,3 +19,4 @@ vars:
   cpu_manager_hosts: controlplane:workers
   cpu_manager_stable_seconds: 1
   cpu_manager_watch_seconds: 0
+needs: {controllers: ["2.16"], pythons: ["2.7"]}

@@ -14,3 +14,4 @@ vars:
   cpu_manager_stable_seconds: 1
   cpu_manager_watch_seconds: 0
 roles: [cpu-manager-rancher]
+needs: {controllers: ["2.16"], pythons: ["2.7"]}

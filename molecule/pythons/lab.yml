@@ -10,3 +10,4 @@ nodes:
       /etc/default/kubelet: "KUBELET_EXTRA_ARGS=--cpu-manager-policy=never-read\n"
   - {name: py36, python: "3.6", layout: plain, kubelet: 1.25.3}
 vars: {cpu_manager_hosts: workers, cpu_manager_stable_seconds: 1, cpu_manager_watch_seconds: 0}
+needs: {controllers: ["2.16"]}

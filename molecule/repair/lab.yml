@@ -17,3 +17,4 @@ nodes:
   - {name: to-none, config: {cpuManagerPolicy: static, reservedSystemCPUs: "0"}}
   - {name: to-static, kubelet: 1.29.4, python: "3.13"}
 vars: {cpu_manager_hosts: workers, cpu_manager_stable_seconds: 1, cpu_manager_watch_seconds: 0}
+needs: {controllers: ["2.16"]}

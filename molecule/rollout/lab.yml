@@ -14,4 +14,3 @@ workloads:
   - deployment: {name: web, replicas: 4, cpu: 200m}
   - budget: {name: web, min_available: 3}
 vars: {cpu_manager_hosts: workers, cpu_manager_stable_seconds: 2, cpu_manager_watch_seconds: 0}
-roles: [cpu-manager-kubelet-config]

@@ -12,6 +12,7 @@ _VIRTUALENV = "virtualenv==20.21.1"  # the last that can make an environment for
 CONTROLLERS = {
     "2.9": ("2.7", ("ansible==2.9.13", "cryptography==3.3.2", "Jinja2==2.11.3", "MarkupSafe==1.1.1", "PyYAML==5.4.1")),
     "2.16": ("3.10", ("ansible-core==2.16.20", "kubernetes==31.0.0", "PyYAML==6.0.5", *_TESTING)),
+    "2.19": ("3.12", ("ansible-core==2.19.15", "kubernetes==34.1.0", "PyYAML==6.0.5", *_TESTING)),
     "newest": ("3.13", ("ansible-core==2.22.0", "kubernetes==37.0.3", "PyYAML==6.0.5", *_TESTING)),
 }
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -103,6 +104,22 @@ def fetch(what: str, command: Iterable[str | Path], cwd: Path | None = None) -> 
         reason = "\n".join((result.stderr or result.stdout).strip().splitlines()[-8:])
         raise LabError(f"Cannot get {what}:\n{reason}")
     return result.stdout
+
+
+def collection(name: str, package: str) -> Path:
+    """For ANSIBLE_COLLECTIONS_PATH: one collection out of a release of `ansible`, so Galaxy need not be reachable."""
+    inside = f"ansible_collections/{name.replace('.', '/')}/"
+
+    def build(directory: Path) -> None:
+        # The package asks for a newer Python than its collections need.
+        options = ["--quiet", "--no-deps", "--only-binary=:all:", "--python-version=3.13", f"--dest={directory}"]
+        fetch(package, [sys.executable, "-m", "pip", "download", *options, package])
+        (wheel,) = directory.glob("*.whl")
+        with zipfile.ZipFile(wheel) as archive:
+            archive.extractall(directory, [member for member in archive.namelist() if member.startswith(inside)])
+        wheel.unlink()
+
+    return cached(f"{name}-of-{package.replace('==', '-')}", build)
 
 
 def conda(package: str, version: str) -> Path:

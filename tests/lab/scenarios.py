@@ -10,12 +10,13 @@ from dataclasses import dataclass, field
 
 import yaml
 
-from . import places, tickets, workloads
+from . import controllers, parts, places, tickets, workloads
 from .errors import LabError
 from .site import Site
 
 SCENARIOS = places.CHECKOUT / "molecule"
 LOGS = places.CHECKOUT / ".build/scenarios"
+FETCHERS = {"controllers": controllers.bin_dir, "pythons": parts.python, "kubelets": parts.kubelet}
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Scenario:
     workloads: list = field(default_factory=list)
     vars: dict = field(default_factory=dict)
     roles: list = field(default_factory=list)
+    needs: dict = field(default_factory=dict)  # tests run in the lab's network, where nothing can be fetched
     alone: bool = False
     guest: bool = False
 
@@ -43,6 +45,9 @@ class Scenario:
         return Site(self.name, alone=self.alone or self.guest)
 
     def furnish(self, site: Site) -> None:
+        for kind, versions in self.needs.items():
+            for version in versions:
+                FETCHERS[kind](version)
         site.set_vars(**self.vars)
         site.grant(*self.roles)
         site.add_nodes(*self.nodes, **self.node_defaults)

@@ -79,7 +79,7 @@ def test_the_rollout_changes_the_rest_from_git(site, workflow_job, from_git):
     assert sorted(statuses(report).values()) == ["changed", "unchanged"]
     (changed,) = (node for node in report["nodes"] if node["status"] == "changed")
     checks = {check["name"]: check["result"] for check in changed["checks"]}
-    assert checks["configuration"] == checks["workloads"] == "passed"
+    assert checks["configuration"] == checks["pods"] == "passed"
     assert site.node("w2").live_config()["topologyManagerPolicy"] == "single-numa-node"
     for node in site.nodes:
         assert node.cpu_manager_state()["policyName"] == "static"

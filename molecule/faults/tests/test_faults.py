@@ -62,7 +62,7 @@ def test_cell(site, play, cells, cell):
     print(f"{cell}: exit status {played.first.rc}, {after}")
 
     assert after.boots
-    assert after.env_file.startswith(rounds.ORIGINAL.rstrip())
+    assert after.env_file in (rounds.ORIGINAL, rounds.CONVERTED)
     if after.phase in (None, "aborted", "rolled_back"):
         assert after.env_file == rounds.ORIGINAL
     if after.stopped:

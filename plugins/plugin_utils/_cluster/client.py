@@ -32,7 +32,7 @@ THROTTLED_READ_TRIES = 5
 
 _REMEDIES = {
     401: "The credentials are missing, wrong or expired: log in again, or give a valid `kubeconfig` or `api_key`.",
-    403: "Give this account the permission (docs/drain-and-verify.md lists them), or use another.",
+    403: "Give this account the permission (examples/rbac.yml lists them), or use another.",
     404: "Check the name, and that the connection leads to the right cluster.",
 }
 

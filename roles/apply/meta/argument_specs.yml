@@ -3,6 +3,7 @@
 argument_specs:
   main:
     short_description: Stop the kubelet, reset its state if need be, write, start and watch; go back if it fails
+    description: Stop the kubelet, reset its state if need be, write, start and watch; go back if it fails.
     options: &options
       cpu_manager_hosts:
         type: raw
@@ -154,17 +155,22 @@ argument_specs:
         description: Prepare the nodes, then wait for your edit in Rancher. Whole run. Default V(false).
   platform:
     short_description: Have Rancher or OpenShift 4 make the change, and follow it
+    description: Have Rancher or OpenShift 4 make the change, and follow it.
     options: *options
   reboot:
     short_description: Write the settings, stop the kubelet, run the user's tasks, reboot, and see that the kubelet
       starts
+    description: Write the settings, stop the kubelet, run the user's tasks, reboot, and see that the kubelet starts.
     options: *options
   reboot_end:
     short_description: Remove the records of a reboot from the Nodes, once every node is done
+    description: Remove the records of a reboot from the Nodes, once every node is done.
     options: *options
   reboot_plan:
     short_description: Refuse settings that a reboot cannot carry, because a platform owns them
+    description: Refuse settings that a reboot cannot carry, because a platform owns them.
     options: *options
   reboot_request:
     short_description: Check the opt-in and the task file of a reboot, before any host is contacted
+    description: Check the opt-in and the task file of a reboot, before any host is contacted.
     options: *options

@@ -3,6 +3,7 @@
 argument_specs:
   main:
     short_description: Cordon and drain the current host, if the preflight found that it must change
+    description: Cordon and drain the current host, if the preflight found that it must change.
     options: &options
       cpu_manager_hosts:
         type: raw
@@ -154,4 +155,5 @@ argument_specs:
         description: Prepare the nodes, then wait for your edit in Rancher. Whole run. Default V(false).
   wave:
     short_description: Cordon all hosts of the batch, then drain them together
+    description: Cordon all hosts of the batch, then drain them together.
     options: *options

@@ -4,6 +4,8 @@ argument_specs:
   drained:
     short_description: Change the current host, which the caller has drained. Never cordons or uncordons; a stopped
       kubelet stays stopped
+    description: Change the current host, which the caller has drained. Never cordons or uncordons; a stopped kubelet
+      stays stopped.
     options: &options
       cpu_manager_hosts:
         type: raw
@@ -156,7 +158,10 @@ argument_specs:
   guard_upgrade:
     short_description: Reset the state only if the kubelet that is about to start would refuse it, and fail if a
       reset would not help
+    description: Reset the state only if the kubelet that is about to start would refuse it, and fail if a reset
+      would not help.
     options: *options
   main:
     short_description: Predict, drain, change, verify and release the current host
+    description: Predict, drain, change, verify and release the current host.
     options: *options

@@ -3,6 +3,7 @@
 argument_specs:
   audit:
     short_description: Read every host of the play, and compare it with the cluster if there is one to ask
+    description: Read every host of the play, and compare it with the cluster if there is one to ask.
     options: &options
       cpu_manager_hosts:
         type: raw
@@ -154,14 +155,18 @@ argument_specs:
         description: Prepare the nodes, then wait for your edit in Rancher. Whole run. Default V(false).
   host:
     short_description: Read the current host, predict its kubelet, and check that its drain can finish
+    description: Read the current host, predict its kubelet, and check that its drain can finish.
     options: *options
   main:
     short_description: Read every host of the play, predict its kubelet, and check that all drains can finish
+    description: Read every host of the play, predict its kubelet, and check that all drains can finish.
     options: *options
   request:
     short_description: Check the variables and the target, and begin the playbook that nodeops_cpu_manager_playbook
       names
+    description: Check the variables and the target, and begin the playbook that nodeops_cpu_manager_playbook names.
     options: *options
   survey:
     short_description: Read the current host and predict its kubelet, without the API server
+    description: Read the current host and predict its kubelet, without the API server.
     options: *options

@@ -3,6 +3,7 @@
 argument_specs:
   main:
     short_description: Print the report, write it as JSON and HTML, and fail if a playbook of ours has halted
+    description: Print the report, write it as JSON and HTML, and fail if a playbook of ours has halted.
     options:
       cpu_manager_hosts:
         type: raw

@@ -3,6 +3,7 @@
 argument_specs:
   main:
     short_description: Prove the current host's kubelet and pods, then undo our cordon
+    description: Prove the current host's kubelet and pods, then undo our cordon.
     options: &options
       cpu_manager_hosts:
         type: raw
@@ -154,4 +155,5 @@ argument_specs:
         description: Prepare the nodes, then wait for your edit in Rancher. Whole run. Default V(false).
   wave:
     short_description: Prove the kubelets and pods of the whole batch, then undo our cordons
+    description: Prove the kubelets and pods of the whole batch, then undo our cordons.
     options: *options

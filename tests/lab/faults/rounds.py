@@ -16,6 +16,7 @@ from . import holds, injections
 from .matrix import Cell, Round
 
 ORIGINAL = "# The administrator's.\nCLOUD_REGION=north\nKUBELET_EXTRA_ARGS=--max-pods=90\n"
+CONVERTED = ORIGINAL.replace("--max-pods=90", '"--max-pods=90 --config-dir=/etc/kubernetes/kubelet.conf.d"')
 LOCK = "cpu-manager-rollout-lock"
 ANNOTATION = "cpu-manager.nodeops/in-progress"
 _ENDS = ("committed", "aborted", "rolled_back", "rollback_failed")

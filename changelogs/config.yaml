@@ -1,0 +1,10 @@
+---
+title: nodeops.cpu_manager
+changes_file: changelog.yaml
+changes_format: combined
+changelog_nice_yaml: true
+keep_fragments: false
+notesdir: fragments
+prelude_section_name: release_summary
+trivial_section_name: trivial
+use_fqcn: true
