@@ -38,3 +38,4 @@ vars:
   cpu_manager_hosts: workers
   cpu_manager_stable_seconds: 1
   cpu_manager_watch_seconds: 0
+roles: [cpu-manager-kubelet-config]

@@ -3,7 +3,7 @@ NODES ?= 3
 JOBS ?= 2
 LAB := $(BIN)/python -m tests.lab
 
-.PHONY: lab-up lab-down test-scenarios test-guest
+.PHONY: lab-up lab-down test-scenarios test-guest test-faults
 
 lab-up: setup
 	$(LAB) up --site $(SITE) --nodes $(NODES) $(TOPOLOGY:%=--topology %) $(KUBELET:%=--kubelet %) $(LAYOUT:%=--layout %)
@@ -17,3 +17,6 @@ test-scenarios: setup
 
 test-guest: setup
 	$(LAB) scenario --jobs 1 --guest $(SCENARIOS)
+
+test-faults: setup
+	FAULTS=all $(LAB) scenario faults
