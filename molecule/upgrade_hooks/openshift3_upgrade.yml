@@ -3,6 +3,7 @@
 # Ansible 2.9.13 takes these modules' arguments only under their short names.
 - name: Drain and upgrade nodes
   hosts: workers
+  order: sorted  # Python 2 does not keep the inventory's
   serial: 1
   max_fail_percentage: 0
   gather_facts: false

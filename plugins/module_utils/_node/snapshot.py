@@ -211,7 +211,7 @@ def _describe_journal(journal, with_backups):
             backups[entry["path"]] = None if content is None else decode(content)
     return {
         "running": any(record.running for record in records),
-        "interrupted": [record.data["id"] for record in records if not record.finished and not record.running],
+        "interrupted": [record.data["id"] for record in records if record.left_half_done and not record.running],
         "last": records[-1].data if records else None,
         "last_change": last_change.data if last_change else None,
         "backups": backups,

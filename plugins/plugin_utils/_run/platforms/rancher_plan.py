@@ -40,7 +40,7 @@ from .rancher_cluster import Cluster, one_at_a_time
 
 NOT_ALL_TARGETED = Code("not_all_nodes_targeted", "error", "Rancher changes every node, and some are not targeted.")
 CANNOT_HONOUR = Code("rancher_cannot_honour", "error", "Rancher does the rollout, and has no such control.")
-CANNOT_FOLLOW = Code("kubelet_not_asked", "error", "A kubelet's /configz is closed, so Rancher cannot be followed.")
+CANNOT_FOLLOW = Code("rancher_cannot_follow", "error", "A kubelet's /configz is closed, so Rancher cannot be followed.")
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def container(node: Node) -> dict:
 
 
 def log(node: Node) -> str:
-    return node.run("docker logs --tail 200 kubelet 2>&1").stdout
+    return node.run("docker logs kubelet 2>&1").stdout
 
 
 def state_path(node: Node) -> str:
