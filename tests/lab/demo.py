@@ -45,6 +45,7 @@ def show_pinning(site: Site) -> None:
 def main() -> None:
     say("Starting a control plane and three workers, with a Deployment under a disruption budget")
     with Site("demo") as site:
+        site.grant("cpu-manager-kubelet-config")
         site.add_nodes("w1", "w2", "w3", topology="1x4x2")
         site.set_vars(cpu_manager_report_dir=".build/demo")
         site.apply(workloads.deployment("web", 6, cpu="500m"), workloads.budget("web", min_available=5), wait=True)
