@@ -29,16 +29,23 @@ def play(site, api_path):
         yield lambda cells: start(cells).result()
 
 
+def expected_phases(cell: Cell) -> set[str | None]:
+    """Where the node's journal may stand after the fault; None if no transaction has begun."""
+    if cell.fault == "disk_full" and cell.step in ("prepared", "stopped", "state_moved", "half_written", "written"):
+        # Backups and the kubelet's new state need a little room, which the stopped kubelet may have freed.
+        return {"committed", "rolled_back"}
+    return {expected_phase(cell)}
+
+
 def expected_phase(cell: Cell) -> str | None:
-    """Where the node's journal stands after the fault; None if no transaction has begun."""
     fault, step = cell
     if fault == "kubelet_fails":
         return "rolled_back"
     if step in holds.ROLLOUT_STEPS:
-        if step == "drained":
-            return {"read_only": "aborted", "ssh_cut": "committed", "api_away": "committed"}.get(fault)
-        if cell == Cell("api_away", "draining"):
+        if fault == "api_away" and step != "surveyed":
             return "committed"
+        if step == "drained":
+            return {"read_only": "aborted", "ssh_cut": "committed"}.get(fault)
         return None if step in ("surveyed", "locked", "draining") else "committed"
     if fault == "both_killed":
         return holds.TRANSACTION_STEPS[step][0]
@@ -49,7 +56,7 @@ def expected_phase(cell: Cell) -> str | None:
     if fault == "read_only":
         return "committed" if step in ("written", "watching") else "rolled_back"
     if fault == "disk_full":
-        return {"staging": "aborted", "stopped": "rolled_back"}.get(step, "committed")
+        return "aborted" if step == "staging" else "committed"
     return "committed"
 
 
@@ -88,4 +95,4 @@ def test_cell(site, play, cells, cell):
     (change,) = [record for record in holds.records(node) if record["phase"] == "committed" and record["files"]]
     backups = {entry["path"]: entry["before"] for entry in change["files"]}
     assert backups[holds.ENV_FILE] == hashlib.sha256(rounds.ORIGINAL.encode()).hexdigest()
-    assert after.phase == expected_phase(cell)
+    assert after.phase in expected_phases(cell)

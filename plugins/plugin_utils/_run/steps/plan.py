@@ -44,6 +44,7 @@ def plan(step: Step) -> None:
     else:
         pending = []
     if platforms.call(step, "plan", pending) or not pending:
+        _adopt_dead_lock(step)
         return
 
     take_lock(step)
@@ -136,6 +137,15 @@ def take_lock(step: Step) -> None:
     elif (held := lock.current()) and not held.is_stale(step.api.now()):
         message = f"{held.holder.user} on {held.holder.machine} is rolling out now, so this plan may not hold."
         step.note([LOCK_HELD.finding(message, "Plan again when that run has ended.", severity="warning")])
+
+
+def _adopt_dead_lock(step: Step) -> None:
+    """A run that died after its last node leaves only its lock. Ours is released with the report."""
+    if step.run.playbook is None or step.run.holder or step.errors or step.action.check_mode:
+        return
+    held = FleetLock(step.api, step.variables.lock_namespace, Holder.for_process(step.run.id, os.getppid())).current()
+    if held and held.is_stale(step.api.now()):
+        take_lock(step)
 
 
 def _require_whole_fleet(step: Step, hosts: list[Host]) -> None:
