@@ -19,7 +19,7 @@ def allowed_cpus(site):
 def test_a_rollout_proves_the_real_cpuset_of_a_pod_that_stays(site, host_of):
     guest = site.node("guest")
     assert "KillUserProcesses=yes" in guest.run("cat /etc/systemd/logind.conf /etc/systemd/logind.conf.d/*").stdout
-    site.apply(workloads.daemon_set("pinned", cpu=1, guaranteed=True, node=guest.node_name), wait=True)
+    site.apply(workloads.daemon_set("pinned", cpu=1, guaranteed=True, node="guest"), wait=True)
 
     result = site.playbook("rollout", vars=STATIC)
 
