@@ -1,7 +1,7 @@
 ---
 # What people write without the collection.
 - name: Switch to the static policy
-  hosts: "{{ cpu_manager_hosts }}"
+  hosts: workers
   serial: "{{ baseline_serial }}"
   gather_facts: false
   vars:
