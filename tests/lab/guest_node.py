@@ -3,9 +3,10 @@
 import os
 import shlex
 import signal
+import sys
 from collections.abc import Sequence
 
-from . import guest_image, layouts, runtime
+from . import guest_image, layouts, linux, runtime
 from .errors import LabError
 from .files import Files
 from .node import Node
@@ -43,6 +44,17 @@ class GuestNode(Node):
     MACHINE = "tests.lab.guest"
     PATIENCE = 600
     DEFAULT_TOPOLOGY = "1x2x2"
+
+    def wait_for_boot(self, earlier_boot_id: str = "", timeout: float | None = None) -> None:
+        """An emulated boot can hang, so one that takes several times too long gets a second try."""
+        try:
+            super().wait_for_boot(earlier_boot_id, timeout or self.PATIENCE / 4)
+        except LabError as error:
+            if not linux.is_held(self.directory / "running"):
+                raise
+            print(f"lab: starting {self.name} again. {error}", file=sys.stderr, flush=True)
+            self._cut_power()
+            super().wait_for_boot(earlier_boot_id, timeout)
 
     def _install_system(self, files: Files, kubelet: layouts.Kubelet) -> None:
         if self.spec.python or self.spec.numa_memory:

@@ -138,15 +138,18 @@ class Node:
         """The CPUs that the machine has from its next boot."""
         self._write_machine(topology)
 
-    def wait_for_boot(self, earlier_boot_id: str = "") -> None:
+    def wait_for_boot(self, earlier_boot_id: str = "", timeout: float | None = None) -> None:
         def booted() -> bool:
             if (self.directory / "running").exists() and not linux.is_held(self.directory / "running"):
-                raise LabError(f"Node {self.name} has ended:\n{(self.directory / 'console.log').read_text()[-3000:]}")
+                raise LabError(f"Node {self.name} has ended.")
             with contextlib.suppress(LabError):
                 return self._answers_ssh() and self.boot_id() != earlier_boot_id
             return False
 
-        wait_until(booted, f"{self.name} to boot (see {self.directory}/console.log)", self.PATIENCE)
+        try:
+            wait_until(booted, f"{self.name} to boot", timeout or self.PATIENCE)
+        except LabError as error:
+            raise LabError(f"{error} Its console:\n{(self.directory / 'console.log').read_text()[-3000:]}") from None
 
     def wait_ready(self) -> None:
         """Wait for the Node to be Ready in this boot, and open to pods."""
