@@ -29,7 +29,7 @@ class ActionModule(Action):
     def perform(self, options: dict[str, Any]) -> dict[str, Any]:
         path = options["path"]
         patch = _patch(options["settings"])
-        found = self.call_node("_node_files", action="read", path=path)
+        found = self.call_node("single_file", action="read", path=path)
         if not found["exists"] and not options["create"]:
             raise CpuManagerError(f"{path} does not exist.", "Correct `path`, or set `create: true`.")
         text = found["text"] or ""
@@ -44,7 +44,7 @@ class ActionModule(Action):
             result["diff"] = _diff(path, before, after)
         if edited != text and not self.check_mode:
             written = self.call_node(
-                "_node_files", action="write", path=path, text=edited, sha256=found["sha256"], backup=options["backup"]
+                "single_file", action="write", path=path, text=edited, sha256=found["sha256"], backup=options["backup"]
             )
             if written.get("backup_file"):
                 result["backup_file"] = written["backup_file"]

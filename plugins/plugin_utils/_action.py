@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import base64
 import itertools
 import json
 import os
 import threading
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar
@@ -16,6 +18,7 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 from ansible.utils.unsafe_proxy import wrap_var
 
+from ..module_utils._node import own_code
 from ._errors import CpuManagerError
 from ._findings import Code
 
@@ -99,14 +102,16 @@ class Action(ActionBase):
         finally:
             done.set()
 
-    def call_node(self, module: str, **arguments: Any) -> dict[str, Any]:
-        """Run one of our private modules on the host. Its answer holds file text, so it is never logged."""
-        # One opaque string: Ansible would otherwise mask, template or syslog parts of it.
-        payload = {"request": json.dumps({"private_arguments": arguments})}
+    def call_node(self, handler: str, **request: Any) -> dict[str, Any]:
+        """Run `handle` of that file of the node code on the host. Its answer holds file text, so it is never logged."""
+        sources = {name: source.decode() for name, source in own_code.sources().items()}
+        # One opaque string: Ansible would otherwise mask, template or replace parts of it.
+        parcel = json.dumps({"sources": sources, "handler": handler, "request": request})
+        payload = {"parcel": base64.b64encode(zlib.compress(parcel.encode(), 1)).decode()}
         context = self._connection._play_context
         logged, context.no_log = context.no_log, True
         try:
-            answer = self._execute_module(f"nodeops.cpu_manager.{module}", payload, task_vars=self.task_vars)
+            answer = self._execute_module("nodeops.cpu_manager._node", payload, task_vars=self.task_vars)
         except AnsibleConnectionFailure as error:
             raise CpuManagerError(
                 f"The host cannot be reached: {str(error).strip()}",

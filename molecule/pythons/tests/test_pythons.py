@@ -8,9 +8,13 @@ ENV_FILE = "/etc/sysconfig/kubelet"
 
 def test_a_rollout_converts_both_and_keeps_every_other_byte(site):
     old = site.node("py27")
+    for node in site.nodes:
+        node.write("/home/ops/json.py", "raise SystemExit('imported from the home directory')\n")
     old.run(f"printf '# caf\\351 in Latin-1\\n' >>{ENV_FILE}")
     result = site.playbook("rollout", "--diff", "-vvv", vars=STATIC, bin_dir=bin_dir("2.16"))
 
+    for node in site.nodes:
+        node.run("rm /home/ops/json.py")
     assert result.rc == 0
     assert statuses(report_of(result)) == {"py27": "changed", "py36": "changed"}
     assert "planted-token" not in result.output
@@ -20,8 +24,8 @@ def test_a_rollout_converts_both_and_keeps_every_other_byte(site):
     assert "never-read" in old.read("/etc/default/kubelet")
 
 
-def test_rollback_restores_both(site):
-    result = site.playbook("rollback", bin_dir=bin_dir("2.16"))
+def test_rollback_restores_both_also_without_pipelining(site):
+    result = site.playbook("rollback", env={"ANSIBLE_PIPELINING": "0"}, bin_dir=bin_dir("2.16"))
 
     assert result.rc == 0
     assert all(node.cpu_manager_state()["policyName"] == "none" for node in site.nodes)

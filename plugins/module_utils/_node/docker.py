@@ -10,11 +10,6 @@ from . import processes
 from .errors import NodeError
 from .files import read_kernel_value
 
-try:
-    from http.client import HTTPConnection, HTTPException
-except ImportError:
-    from httplib import HTTPConnection, HTTPException  # type: ignore
-
 MYPY = False
 if MYPY:
     from typing import Any
@@ -25,12 +20,14 @@ _DAEMONS = ("dockerd", "dockerd-current")
 _REMEDY = "Check the Docker engine on the node with `docker ps -a`, and run again."
 
 
-class _Connection(HTTPConnection):
-    def connect(self):
-        # type: () -> None
-        self.sock = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
-        self.sock.settimeout(_TIMEOUT_SECONDS)
-        self.sock.connect(SOCKET)
+def _http():
+    # type: () -> Any
+    """Imported late: it takes as long as the rest of a snapshot, and most nodes have no Docker."""
+    try:
+        import http.client as client
+    except ImportError:
+        import httplib as client  # type: ignore
+    return client
 
 
 def is_running():
@@ -42,13 +39,17 @@ def is_running():
 def call(method, path, body=None, missing_ok=False):
     # type: (str, str, Any, bool) -> bytes | None
     """Without a version in the path, every engine answers in its own newest."""
-    connection = _Connection("docker")
+    http = _http()
+    connection = http.HTTPConnection("docker")
     try:
+        connection.sock = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
+        connection.sock.settimeout(_TIMEOUT_SECONDS)
+        connection.sock.connect(SOCKET)
         content = None if body is None else json.dumps(body).encode("ascii")
         connection.request(method, str(path), content, {"Content-Type": "application/json"})
         response = connection.getresponse()
         answer = response.read()
-    except (IOError, OSError, HTTPException) as error:
+    except (IOError, OSError, http.HTTPException) as error:
         reason = getattr(error, "strerror", None) or type(error).__name__
         raise NodeError("The Docker engine does not answer at %s: %s." % (SOCKET, reason), _REMEDY)
     finally:

@@ -3,13 +3,12 @@
 from __future__ import absolute_import, division, print_function
 
 import os
-import pkgutil
 import shutil
 import subprocess
 import sys
 import time
 
-from . import systemd
+from . import own_code, systemd
 from .commands import run
 from .errors import NodeError
 from .files import encode, make_directories, remove, sync_directory, write_atomically
@@ -75,12 +74,6 @@ class Job(object):
 
     def _copy_code(self):
         # type: () -> None
-        package = __name__.rpartition(".")[0]
         make_directories(os.path.join(self._code, "node"), 0o700)
-        sources = {"__main__.py": encode(self._main), "node/__init__.py": b""}
-        for name, module in list(sys.modules.items()):
-            if module is not None and name.rpartition(".")[0] == package:
-                file_name = name.rpartition(".")[2] + ".py"
-                sources["node/" + file_name] = pkgutil.get_data(package, file_name) or b""
-        for file_name, source in sources.items():
+        for file_name, source in own_code.as_program(encode(self._main)).items():
             write_atomically(os.path.join(self._code, file_name), source, 0o600)

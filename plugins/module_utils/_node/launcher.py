@@ -7,13 +7,12 @@ from __future__ import absolute_import, division, print_function
 
 import json
 import os
-import pkgutil
 import shutil
 import subprocess
 import sys
 import time
 
-from . import processes, snapshot, systemd, transaction
+from . import own_code, processes, snapshot, systemd, transaction
 from .commands import run
 from .errors import NodeError
 from .files import make_directories, write_atomically
@@ -132,7 +131,7 @@ def _go_back(journal, record, detached=True):
 def _launch(journal, record, mode):
     # type: (Journal, Record, str) -> None
     record.own()
-    # Ansible deletes a module's code when it exits, so the runner gets a copy of its own.
+    # The module's code lives only in its memory, so the runner gets a copy of its own.
     runner = record.path("runner")
     _copy_code(runner)
     command = [sys.executable, "-B", "-E", "-s", runner, journal.directory, record.data["id"], mode]
@@ -151,13 +150,7 @@ def _launch(journal, record, mode):
 
 def _copy_code(runner):
     # type: (str) -> None
-    package = __name__.rpartition(".")[0]
-    sources = {"__main__.py": _MAIN, "node/__init__.py": b""}
-    for name, module in list(sys.modules.items()):
-        if module is not None and name.rpartition(".")[0] == package:
-            file_name = name.rpartition(".")[2] + ".py"
-            sources["node/" + file_name] = pkgutil.get_data(package, file_name) or b""
     make_directories(os.path.join(runner, "node"), 0o700)
-    for file_name, source in sources.items():
+    for file_name, source in own_code.as_program(_MAIN).items():
         with open(os.path.join(runner, file_name), "wb") as stream:
             stream.write(source)

@@ -57,6 +57,7 @@ def handle(request):
         reader.read(path)
 
     sections = {name: read(reader) for name, read in SECTIONS.items()}
+    versions_by_file = dict(request.get("known_versions") or {})
     core = {
         "now": time.time(),
         "root": os.geteuid() == 0,
@@ -66,7 +67,8 @@ def handle(request):
         "hardware": read_hardware(),
         "units": units,
         "kubelets": kubelets,
-        "versions": _versions(reader, units, kubelets, request["binaries"]),
+        "versions": _versions(reader, units, kubelets, request["binaries"], versions_by_file),
+        "versions_by_file": versions_by_file,
         "markers": [path for path in request["markers"] if os.path.exists(path)],
         "files": reader.files,
         "directories": reader.directories,
@@ -174,9 +176,12 @@ def _read_manifests(reader, kubelets):
     return manifests
 
 
-def _versions(reader, units, kubelets, binaries):
-    # type: (Reader, dict[str, dict[str, Any]], list[dict[str, Any]], list[str]) -> dict[str, str]
-    """`--version` of the kubelets that units name or run. After a package upgrade the two differ."""
+def _versions(reader, units, kubelets, binaries, answers):
+    # type: (Reader, dict[str, dict[str, Any]], list[dict[str, Any]], list[str], dict[str, str]) -> dict[str, str]
+    """`--version` of the kubelets that units name or run. After a package upgrade the two differ.
+
+    Asking is the slowest part of a snapshot, so `answers` keeps what each file said, also from visit to visit.
+    """
     programs = list(binaries)
     for unit in units.values():
         for path in unit["files"]:
@@ -186,15 +191,14 @@ def _versions(reader, units, kubelets, binaries):
                 programs.append("/proc/%d/exe" % process["identity"][0])
 
     versions = dict.fromkeys(binaries, "")
-    answers = {}  # type: dict[tuple[int, int], str]
     for program in programs:
         try:
             status = os.stat(program)
         except OSError:
             continue
         if os.path.isfile(program):
-            key = (status.st_dev, status.st_ino)
-            if key not in answers:
+            key = "%d:%d:%d" % (status.st_dev, status.st_ino, status.st_ctime)
+            if not answers.get(key):
                 answers[key] = run([program, "--version"]).output[:500]
             versions[program] = answers[key]
     return versions

@@ -92,7 +92,7 @@ class Visitor:
     def look(self, think: Callable[[Snapshot], Result], **options: Any) -> Result:
         for _ in range(_MOST_VISITS):
             with self.action.showing_progress("reading the node"):
-                snapshot = Snapshot(self.action.call_node("_node_snapshot", **self._snapshot_request(options)))
+                snapshot = Snapshot(self.action.call_node("snapshot", **self._snapshot_request(options)))
             if snapshot.journal["running"]:
                 raise CpuManagerError("Another change to this node's kubelet is in progress.", "Wait for it.", BUSY)
             try:
@@ -150,7 +150,7 @@ class Visitor:
     def move_aside(self, paths: list[str]) -> list[str]:
         """Reset state files and nothing else. Returns their backups."""
         record = self.action.call_node(
-            "_node_transaction",
+            "launcher",
             **dict.fromkeys(("service", "reload", "watch", "snapshot")),
             action="apply",
             id=_new_id(),
@@ -171,10 +171,11 @@ class Visitor:
 
     def _send(self, reading: Reading, **request: Any) -> Outcome:
         deadline = None
+        afterwards = self._snapshot_request({"known_versions": reading.snapshot.raw["versions_by_file"]})
         while True:
             try:
                 with self.action.showing_progress("restarting the kubelet"):
-                    answer = self.action.call_node("_node_transaction", snapshot=self._snapshot_request({}), **request)
+                    answer = self.action.call_node("launcher", snapshot=afterwards, **request)
                 return Outcome(answer["record"], reading.on(Snapshot(answer["snapshot"])))
             except CpuManagerError as error:
                 deadline = deadline or time.monotonic() + self.timeouts.reconnect

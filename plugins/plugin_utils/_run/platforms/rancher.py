@@ -58,7 +58,7 @@ def _arm(step: Step, host: Host) -> None:
 
 
 def _watcher(step: Step, action: str, **arguments: Any) -> dict[str, Any]:
-    return step.action.call_node("_node_watcher", action=action, **arguments)
+    return step.action.call_node("watcher", action=action, **arguments)
 
 
 def roll_out(step: Step) -> None:

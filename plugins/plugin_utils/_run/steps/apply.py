@@ -85,6 +85,7 @@ def _look_again(step: Step, host: Host, earlier: Reading) -> None:
     period = float(parse_duration(earlier.settings.get("cpuManagerReconcilePeriod") or "10s"))
     now = step.visitor(host).study(
         lambda reading: reading,
+        known_versions=earlier.snapshot.raw["versions_by_file"],
         expected_cpusets=pins.expected_cpusets(earlier),
         cpuset_timeout=min(period + _PIN_MARGIN_SECONDS, host.variables.verify_timeout),
     )

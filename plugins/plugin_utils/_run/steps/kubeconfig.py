@@ -40,7 +40,7 @@ def fetch(step: Step) -> None:
 
 def _first_file(step: Step, paths: tuple[str, ...]) -> tuple[str, str]:
     for path in paths:
-        text = step.action.call_node("_node_files", action="read", path=path)["text"]
+        text = step.action.call_node("single_file", action="read", path=path)["text"]
         if text is not None:
             return path, text
     raise CpuManagerError(
