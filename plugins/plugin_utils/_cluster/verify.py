@@ -40,6 +40,7 @@ class Expectation:
     settings: Mapping[str, Any] = field(default_factory=dict)
     allocatable_millicores: int | None = None
     boot_id: str | None = None
+    seen_stable_for: float = 0  # seconds for which the node has watched the new process keep running
 
 
 def findings_for(checks: Iterable[Check], node: str) -> list[Finding]:
@@ -126,7 +127,7 @@ class _KubeletWatch:
             answer = ask_kubelet(self.api, self.name, "configz")
             if self.expected.settings:
                 configuration = check_configuration(answer, self.expected)
-            if tied and not self._steady(answer):
+            if tied and self.expected.seen_stable_for < STEADY_SECONDS and not self._steady(answer):
                 detail = "the heartbeat is from the second of the restart, and the kubelet has not answered steadily"
                 ready = Check("ready", "failed", detail)
         self.checks = [ready, configuration, check_allocatable(node, self.expected)]

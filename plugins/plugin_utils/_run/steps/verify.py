@@ -126,7 +126,10 @@ def _restarted_at(host: Host) -> float | None:
 def _expectation(host: Host) -> Expectation:
     change = host.planned
     boot_id = host.reading.snapshot.raw["boot_id"] if host.reading else None
-    return Expectation(_restarted_at(host), change.requested, change.after.allocatable_millicores, boot_id)
+    process = host.reading.process if host.reading else None
+    watched = host.outcome and process and host.outcome.record.get("kubelet") == process["identity"]
+    stable_for = host.variables.stable_seconds if watched else 0
+    return Expectation(_restarted_at(host), change.requested, change.after.allocatable_millicores, boot_id, stable_for)
 
 
 def _judge(step: Step, findings: Iterable[Finding]) -> None:
