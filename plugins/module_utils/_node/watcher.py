@@ -23,6 +23,7 @@ if MYPY:
     from typing import Any
 
 HOME = os.path.join(DIRECTORY, "watcher")
+VERSION = 1
 _POLL_SECONDS = 0.2
 _LAUNCH_SECONDS = 60
 _LOCK_SECONDS = 30
@@ -32,14 +33,17 @@ _JOB = Job("watcher", "Move the kubelet's state aside when Rancher changes its a
 def _load():
     # type: () -> Any
     try:
-        return json.loads(decode(read_bytes(os.path.join(HOME, "order.json")) or b"null"))
+        order = json.loads(decode(read_bytes(os.path.join(HOME, "order.json")) or b"null"))
     except ValueError:
         return None
+    if order is not None and not (isinstance(order, dict) and order.get("version") == VERSION):
+        raise NodeError("%s/order.json is not in a format of this release." % HOME, "Upgrade the collection.")
+    return order
 
 
 def _save(order, **fields):
     # type: (dict[str, Any], **Any) -> None
-    order.update(fields)
+    order.update(fields, version=VERSION)
     write_atomically(os.path.join(HOME, "order.json"), json.dumps(order, indent=1).encode("ascii"), 0o600)
 
 

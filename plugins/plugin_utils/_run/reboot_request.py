@@ -21,6 +21,7 @@ BAD_TASKS = Code("reboot_tasks_invalid", "error", "cpu_manager_reboot_tasks does
 REBOOTED_ALREADY = Code("rebooted_already", "info", "An unfinished run with the same request has rebooted the node.")
 
 ANNOTATION = "cpu-manager.nodeops/rebooted"
+VERSION = 1
 
 
 def tasks_path(variables: Variables) -> str:
@@ -62,7 +63,7 @@ def _require_tasks(path: str, content: bytes) -> None:
 def mark_of(variables: Variables, boot_id: str) -> str:
     """Differs for other settings, other tasks, and any later boot."""
     settings = json.dumps(asdict(variables.wanted), sort_keys=True).encode()
-    return f"{boot_id}/{hashlib.sha256(settings + read_tasks(variables)).hexdigest()[:16]}"
+    return f"{VERSION}/{boot_id}/{hashlib.sha256(settings + read_tasks(variables)).hexdigest()[:16]}"
 
 
 def is_reboot_due(host: Host, node: Json) -> bool:

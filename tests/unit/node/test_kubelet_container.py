@@ -1,7 +1,10 @@
 import struct
+from unittest import mock
 
 import pytest
 from ansible_collections.nodeops.cpu_manager.plugins.module_utils._node import docker, kubelet_container, watcher
+from ansible_collections.nodeops.cpu_manager.plugins.module_utils._node.errors import NodeError
+from ansible_collections.nodeops.cpu_manager.plugins.module_utils._node.journal import Journal
 
 CREATED = 1_700_000_000
 
@@ -54,3 +57,38 @@ def test_a_watcher_is_not_armed_again_for_what_an_earlier_one_has_done():
     assert not watcher.is_carried_out(order, {"phase": "fired"}, unchanged)
     assert not watcher.is_carried_out(order, {"phase": "armed"}, changed)
     assert not watcher.is_carried_out(order, None, changed)
+
+
+@pytest.fixture
+def job(tmp_path, monkeypatch):
+    monkeypatch.setattr(watcher, "HOME", str(tmp_path))
+    monkeypatch.setattr(watcher, "Journal", lambda: Journal(str(tmp_path)))
+    monkeypatch.setattr(watcher, "_JOB", mock.Mock())
+    return watcher._JOB
+
+
+@pytest.mark.parametrize(("expires_at", "phase"), [(0, "expired"), (2**40, "fired")])
+def test_an_expired_watcher_leaves_the_state_and_removes_itself(tmp_path, monkeypatch, job, expires_at, phase):
+    state = tmp_path / "kubelet" / "cpu_manager_state"
+    state.parent.mkdir()
+    state.write_text("old")
+    changed = {"Config": {"Entrypoint": ["--reserved-cpus=0"]}, "Created": "2023-11-14T22:13:20Z", "RestartCount": 1}
+    monkeypatch.setattr(docker, "inspect", lambda name: changed)
+    order = {
+        "names": ["reserved-cpus"],
+        "flags": ["--reserved-cpus=0"],
+        "states": [{"path": str(state), "reset": True}],
+    }
+    watcher._save(order, phase="armed", expires_at=expires_at, reset=[])
+
+    watcher.main()
+
+    assert watcher._load()["phase"] == phase
+    assert state.exists() is (phase == "expired")
+    job.uninstall.assert_called_once()
+
+
+def test_an_order_of_a_later_release_is_refused(tmp_path, job):
+    (tmp_path / "order.json").write_text('{"version": 2}')
+    with pytest.raises(NodeError, match="order.json"):
+        watcher.main()
