@@ -9,7 +9,8 @@ from typing import Any
 from .._errors import CpuManagerError
 from .client import ApiClient, Json, concurrently
 from .drain import must_leave
-from .objects import annotations_of, full_name, namespaced, uid_of
+from .nodes import boot_id_of, node_path
+from .objects import annotations_of, full_name, namespaced, status_of, uid_of
 from .pods import (
     controller_of,
     is_mirror,
@@ -33,12 +34,16 @@ class PodBefore:
     ready: bool
     static: bool
     owner: Json
+    containers: str = ""  # their ids
+    boot_id: str = ""  # the node's
 
     @classmethod
-    def of(cls, pod: Json) -> PodBefore:
+    def of(cls, pod: Json, boot_id: str = "") -> PodBefore:
         static = is_mirror(pod)
         owner = {} if static else _reference(controller_of(pod))
-        return cls(full_name(pod), kubelet_uid(pod), node_of(pod), phase_of(pod), is_pod_ready(pod), static, owner)
+        ids = " ".join(status.get("containerID", "") for status in status_of(pod).get("containerStatuses") or ())
+        identity = (full_name(pod), kubelet_uid(pod), node_of(pod))
+        return cls(*identity, phase_of(pod), is_pod_ready(pod), static, owner, ids.strip(), boot_id)
 
     @property
     def is_daemon(self) -> bool:
@@ -100,6 +105,11 @@ def kubelet_uid(pod: Json) -> str:
     return annotations_of(pod).get("kubernetes.io/config.mirror") or uid_of(pod)
 
 
+def boot_ids(api: ApiClient, names: Sequence[str]) -> dict[str, str]:
+    nodes = concurrently(lambda name: api.find(node_path(name)), names)
+    return {name: boot_id_of(node) for name, node in zip(names, nodes, strict=True) if node}
+
+
 def remember(api: ApiClient, names: Sequence[str], since: float | None = None) -> PodsBefore:
     """Call before the drain. A caller that comes too late gives `since`: later rejections are then not excused."""
     pods = pods_on_all(api, names)
@@ -121,7 +131,8 @@ def remember(api: ApiClient, names: Sequence[str], since: float | None = None) -
         return replace(workload, ready=sum(map(is_pod_ready, members_of(api, workload)[0])))
 
     workloads = concurrently(counted, displaced.values())
-    records = [PodBefore.of(pod) for pod in pods]
+    booted = boot_ids(api, names)
+    records = [PodBefore.of(pod, booted.get(node_of(pod), "")) for pod in pods]
     # A daemon that is being rejected for a new reason must not pass for one that was broken before.
     records = [pod for pod in records if pod.phase != "Failed" or pod.uid in excused or since is None]
     return PodsBefore(tuple(names), tuple(records), tuple(workloads), tuple(sorted(excused)))

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from .._findings import Code, Finding
-from .before import PodBefore, PodsBefore, kubelet_uid, remember
+from .before import PodBefore, PodsBefore, boot_ids, kubelet_uid, remember
 from .client import ApiClient, ApiError, Json
 from .displaced import wait_for_displaced
 from .objects import full_name, namespaced, status_of, uid_of
@@ -61,7 +62,7 @@ def new_rejections(before: PodsBefore, pods: list[Json], recorded: Iterable[Reje
     return [by_name[name] for name in sorted(by_name)]
 
 
-def not_back(before: Iterable[PodBefore], pods: list[Json]) -> list[tuple[PodBefore, str]]:
+def not_back(before: Iterable[PodBefore], pods: list[Json], booted: Mapping[str, str]) -> list[tuple[PodBefore, str]]:
     """The pods that were Ready, were not evicted, and have no Ready successor, each with its state."""
     by_role: dict[str, list[Json]] = {}
     for pod in pods:
@@ -70,6 +71,9 @@ def not_back(before: Iterable[PodBefore], pods: list[Json]) -> list[tuple[PodBef
     missing = []
     for earlier in before:
         present = by_role.get(earlier.role, [])
+        if earlier.ready and any(_is_left_over(earlier, pod, booted) for pod in present):
+            missing.append((earlier, "its status is still the one from before the reboot"))
+            continue
         if not earlier.ready or any(is_pod_ready(pod) or _ended_by_itself(pod) for pod in present):
             continue
         if present:
@@ -77,6 +81,14 @@ def not_back(before: Iterable[PodBefore], pods: list[Json]) -> list[tuple[PodBef
         elif earlier.is_daemon or earlier.static:
             missing.append((earlier, "it is gone and has no successor"))
     return missing
+
+
+def _is_left_over(earlier: PodBefore, pod: Json, booted: Mapping[str, str]) -> bool:
+    """No container outlives a reboot, but a pod says Ready until the new kubelet reports on it."""
+    if earlier.static or not (earlier.boot_id and earlier.containers):
+        return False  # static pods are asked of the kubelet itself
+    rebooted = booted.get(earlier.node, earlier.boot_id) != earlier.boot_id
+    return rebooted and is_pod_ready(pod) and PodBefore.of(pod).containers == earlier.containers
 
 
 def _ended_by_itself(pod: Json) -> bool:
@@ -136,6 +148,10 @@ class _PodWatch:
         self.rejections: list[Rejection] = []
         self.unsettled: dict[str, Finding] = {}
 
+    @cached_property
+    def booted(self) -> dict[str, str]:
+        return boot_ids(self.api, self.names)
+
     def step(self) -> str | None:
         pods = pods_on_all(self.api, self.names)
         now = time.monotonic()
@@ -162,7 +178,7 @@ class _PodWatch:
     def _unsettled(self, pods: list[Json], watched: set[str]) -> dict[str, Finding]:
         rejected = {full_name(pod) for pod in pods if is_rejected(pod)}
         findings = {}
-        for pod, state in not_back([pod for pod in self.before.pods if pod.node in self.names], pods):
+        for pod, state in not_back([pod for pod in self.before.pods if pod.node in self.names], pods, self.booted):
             if pod.name in rejected or (pod.is_daemon and read_owner(self.api, pod.namespace, pod.owner) is None):
                 continue
             message = f"Pod {pod.name} on {pod.node} was Ready before the change and is not now: {state}."

@@ -82,7 +82,15 @@ def test_only_new_rejections_are_blamed():
     ],
 )
 def test_pods_that_stayed_must_be_back(earlier, now, missing):
-    assert bool(not_back(before(earlier).pods, now)) == missing
+    assert bool(not_back(before(earlier).pods, now, {})) == missing
+
+
+@pytest.mark.parametrize(
+    ("boot_id", "container", "missing"), [("first", "old", False), ("second", "old", True), ("second", "new", False)]
+)
+def test_ready_from_before_a_reboot_does_not_count(boot_id, container, missing):
+    earlier, now = (pod(containerStatuses=[{"containerID": name}]) for name in ("old", container))
+    assert bool(not_back([PodBefore.of(earlier, "first")], [now], {"w1": boot_id})) == missing
 
 
 def test_only_newly_stuck_pods_are_waited_for():
