@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import random
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -41,6 +42,8 @@ class Placement:
         self._allocatable = [problem.allocatable(node, changed=False) for node in nodes]
         self._free = [dict(amounts) for amounts in self._allocatable]
         self._load = [[0, 0] for _ in nodes]
+        # Rankings read this for nodes all over a large cluster, so it is kept flat and ready.
+        self._fullness = array("d", [0.0] * len(nodes))
         self._pools = [self._pool(node, changed=False) for node in nodes]
         self._pinned: dict[Pod, list[int]] = {}
         self._counts: defaultdict[Tally, dict[Hashable, int]] = defaultdict(dict)
@@ -69,6 +72,7 @@ class Placement:
         for resource, amount in amounts.items():
             free[resource] = free.get(resource, 0) + amount - self._allocatable[node].get(resource, 0)
         self._allocatable[node] = amounts
+        self._update_fullness(node)
         self._pools[node] = self._pool(node, changed)
         for workload in self.pods[node].values():
             self._pinned.pop(workload.pod, None)
@@ -135,10 +139,10 @@ class Placement:
         passed, chosen = [], None
         while heap and chosen is None:
             ranked, node = heap[0]
-            if not self.open >> node & 1:
-                heapq.heappop(heap)
-            elif (fullness := self._fullness(node)) > ranked:
+            if (fullness := self._fullness[node]) > ranked:
                 heapq.heapreplace(heap, (fullness, node))
+            elif not self.open >> node & 1:
+                heapq.heappop(heap)
             elif self._has_room(profile, node) and (not limits or _within(limits, node)):
                 chosen = node
             else:
@@ -152,18 +156,18 @@ class Placement:
     def _ranking(self, nodes: NodeSet) -> list[tuple[float, int]]:
         ranking = self._rankings.get(nodes)
         if ranking is None:
-            heap = sorted((self._fullness(node), node) for node in members(nodes & self.open))
+            heap = sorted((self._fullness[node], node) for node in members(nodes & self.open))
             ranking = self._rankings[nodes] = _Ranking(heap, len(self._reopened))
         elif ranking.seen_reopened < len(self._reopened):
             for node in self._reopened[ranking.seen_reopened :]:
                 if nodes >> node & 1:
-                    heapq.heappush(ranking.heap, (self._fullness(node), node))
+                    heapq.heappush(ranking.heap, (self._fullness[node], node))
             ranking.seen_reopened = len(self._reopened)
         return ranking.heap
 
-    def _fullness(self, node: int) -> float:
+    def _update_fullness(self, node: int) -> None:
         amounts, (cpu, memory) = self._allocatable[node], self._load[node]
-        return cpu / (amounts.get("cpu") or 1) + memory / (amounts.get("memory") or 1)
+        self._fullness[node] = cpu / (amounts.get("cpu") or 1) + memory / (amounts.get("memory") or 1)
 
     def _has_room(self, profile: Profile, node: int) -> bool:
         free = self._free[node]
@@ -197,6 +201,7 @@ class Placement:
         cpu, memory = assumed(profile.demand)
         load[0] += sign * cpu
         load[1] += sign * memory
+        self._update_fullness(node)
         for tally in profile.counted_in:
             domain = tally.domains.of_node[node]
             if domain is not None:
