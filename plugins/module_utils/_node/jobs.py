@@ -29,6 +29,18 @@ WantedBy=multi-user.target
 """
 
 
+def start_detached(name, command):
+    # type: (str, list[str]) -> None
+    if systemd.is_running():
+        # A unit of its own, because logind may kill everything that a closed session leaves behind.
+        started = run(["systemd-run", "--quiet", "--unit=%s-%d" % (name, time.time() * 1000)] + command)
+        if started.status != 0:
+            raise NodeError("`systemd-run` failed: %s" % started.last_line(), "Check systemd on the node.")
+        return
+    with open(os.devnull, "r+b") as null:
+        subprocess.Popen(command, stdin=null, stdout=null, stderr=null, close_fds=True, cwd="/", preexec_fn=os.setsid)
+
+
 class Job(object):
     """Runs `function` of `module`, one of this package's."""
 
@@ -55,16 +67,7 @@ class Job(object):
 
     def start(self):
         # type: () -> None
-        if systemd.is_running():
-            # A unit of its own, because logind may kill everything that a closed session leaves behind.
-            started = run(["systemd-run", "--quiet", "--unit=%s-%d" % (self._name, time.time() * 1000)] + self._command)
-            if started.status != 0:
-                raise NodeError("`systemd-run` failed: %s" % started.last_line(), "Check systemd on the node.")
-            return
-        with open(os.devnull, "r+b") as null:
-            subprocess.Popen(
-                self._command, stdin=null, stdout=null, stderr=null, close_fds=True, cwd="/", preexec_fn=os.setsid
-            )
+        start_detached(self._name, self._command)
 
     def uninstall(self):
         # type: () -> None

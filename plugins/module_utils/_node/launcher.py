@@ -8,14 +8,13 @@ from __future__ import absolute_import, division, print_function
 import json
 import os
 import shutil
-import subprocess
 import sys
 import time
 
-from . import own_code, processes, snapshot, systemd, transaction
-from .commands import run
+from . import own_code, processes, snapshot, transaction
 from .errors import NodeError
 from .files import make_directories, write_atomically
+from .jobs import start_detached
 from .journal import Busy, Journal, Record, busy
 
 MYPY = False
@@ -135,17 +134,7 @@ def _launch(journal, record, mode):
     runner = record.path("runner")
     _copy_code(runner)
     command = [sys.executable, "-B", "-E", "-s", runner, journal.directory, record.data["id"], mode]
-    if systemd.is_running():
-        # A unit of its own, because logind may kill everything that a closed session leaves behind.
-        unit = "nodeops-cpu-manager-%s-%d" % (record.data["id"], time.time() * 1000)
-        started = run(["systemd-run", "--quiet", "--unit=" + unit] + command)
-        if started.status != 0:
-            raise NodeError("`systemd-run` failed: %s" % started.last_line(), "Check systemd on the node.")
-    else:
-        with open(os.devnull, "r+b") as nothing:
-            subprocess.Popen(
-                command, stdin=nothing, stdout=nothing, stderr=nothing, close_fds=True, cwd="/", preexec_fn=os.setsid
-            )
+    start_detached("nodeops-cpu-manager-%s" % record.data["id"], command)
 
 
 def _copy_code(runner):
