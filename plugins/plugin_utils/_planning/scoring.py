@@ -9,22 +9,23 @@ from .objects import Demand
 from .profiles import Preferences, Tally
 
 Counts = Mapping[Tally, Mapping[Hashable, int]]
+CpuAndMemory = tuple[int, int]
 
 
-def assumed(demand: Demand) -> tuple[int, int]:
+def assumed(demand: Demand) -> CpuAndMemory:
     """For ranking only, a pod without requests counts as 100m and 200Mi."""
     return demand.cpu or 100, demand.memory or 200 * 2**20
 
 
-def resource_score(demand: Demand, allocatable: Mapping[str, int], free: Mapping[str, int], load: list[int]) -> int:
+def resource_score(demand: Demand, allocatable: CpuAndMemory, free: CpuAndMemory, load: CpuAndMemory) -> int:
     """Least allocated, plus the balance between CPU and memory."""
-    cpu, memory = allocatable.get("cpu") or 1, allocatable.get("memory") or 1
+    cpu, memory = allocatable
     wanted_cpu, wanted_memory = assumed(demand)
     cpu_left = max(0, cpu - load[0] - wanted_cpu) * 100 // cpu
     memory_left = max(0, memory - load[1] - wanted_memory) * 100 // memory
     if not demand.cpu and not demand.memory:
         return (cpu_left + memory_left) // 2
-    imbalance = abs((free.get("cpu", 0) - demand.cpu) / cpu - (free.get("memory", 0) - demand.memory) / memory)
+    imbalance = abs((free[0] - demand.cpu) / cpu - (free[1] - demand.memory) / memory)
     return (cpu_left + memory_left) // 2 + int(100 - 50 * imbalance)
 
 

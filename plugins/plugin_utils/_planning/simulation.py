@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import random
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .nodesets import node_set
 from .placement import Placement
 from .problem import Problem, Workload
 from .profiles import Profile
@@ -62,7 +62,7 @@ class Simulation:
         self._before = (placement.open, self._healthy, self._backlog)
         self._healthy = list(self._healthy)
 
-        placement.open &= ~node_set(wave)
+        placement.close(wave)
         self._drain(wave, outcome)
         outcome.preempting = self._able_to_preempt(outcome.waited)
         for node in wave:
@@ -83,20 +83,28 @@ class Simulation:
                 placement.add(workload, node)
         for node in wave:
             placement.convert(node, changed=False)
-        placement.open, self._healthy, self._backlog = self._before
-        placement.forget_rankings()
+        open_nodes, self._healthy, self._backlog = self._before
+        placement.reset(open_nodes)
 
-    def _drain(self, wave: Sequence[int], outcome: Outcome) -> None:
-        remaining = [
+    def _in_eviction_order(self, wave: Sequence[int]) -> list[Displaced]:
+        leaving = [
             Displaced(workload, node)
             for node in wave
             for workload in self._placement.pods[node].values()
             if workload.pod.on_drain != "stays"
         ]
-        self._chance.shuffle(remaining)
-        if not self.problem.fully_scored:
-            # A large cluster is played once, so in the order that is hardest on a greedy scheduler.
-            remaining.sort(key=lambda each: each.workload.pod.demand.cpu)
+        if self.problem.fully_scored:
+            self._chance.shuffle(leaving)
+            return leaving
+        # A large cluster is played once, so in the order that is hardest on a greedy scheduler: the largest last.
+        # Replicas go together, while what they share is in the CPU's cache.
+        replicas: defaultdict[Profile, list[Displaced]] = defaultdict(list)
+        for displaced in leaving:
+            replicas[displaced.workload.profile].append(displaced)
+        return [each for profile in sorted(replicas, key=lambda each: each.demand.cpu) for each in replicas[profile]]
+
+    def _drain(self, wave: Sequence[int], outcome: Outcome) -> None:
+        remaining = self._in_eviction_order(wave)
         # Each round evicts all that the budgets allow; the replacements that find a place are Ready for the next.
         while remaining:
             evicted: list[Displaced] = []
