@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from statistics import mean
+from statistics import mean, median
 
 import conftest  # noqa: F401 (makes the collection importable)
 
@@ -37,6 +37,7 @@ CREATED = "2026-01-01T00:00:00Z"
 class Timing:
     parsing: float
     planning: float  # From parsed objects to waves.
+    work: str
 
 
 def objects(nodes: int) -> Iterator[dict]:
@@ -160,48 +161,44 @@ def parsed(texts: list[str], page_times: list[float]) -> Iterator[dict]:
         yield from page["items"]
 
 
-def measure(nodes: int, repeats: int) -> Timing:
+def measure(nodes: int, texts: list[str]) -> Timing:
     """Page by page, as from an API server."""
-    texts = pages(nodes)
     changes = {f"node-{number:04}": NodeChange(36000, hardware=f"kind-{number % 2}") for number in range(nodes)}
-    parsing, planning = [], []
-    for _ in range(repeats):
-        started = time.process_time()
-        for text in texts:
-            json.loads(text)
-        parsing.append(time.process_time() - started)
-        started, page_times = time.process_time(), []
-        cluster = cluster_from_objects(parsed(texts, page_times))
-        plan = plan_waves(cluster, changes, PlanOptions(max_unavailable="10%"))
-        planning.append(time.process_time() - started - sum(page_times))
-        size = (
-            f"{len(cluster.pods)} pods of {sum(map(len, texts)) // len(cluster.pods)} B, {len(cluster.budgets)} budgets"
-        )
-        del cluster
-    timing = Timing(mean(parsing), mean(planning))
-    widest, moved = max(len(wave.nodes) for wave in plan.waves), sum(wave.moved_pods for wave in plan.waves)
-    print(f"{nodes} nodes, {size}: parsing {timing.parsing:.2f} s, planning {timing.planning:.2f} s")
-    print(f"  {plan.verdict}: {len(plan.waves)} waves of up to {widest} nodes, {moved} pods moved")
+    started, page_times = time.process_time(), []
+    cluster = cluster_from_objects(parsed(texts, page_times))
+    plan = plan_waves(cluster, changes, PlanOptions(max_unavailable="10%"))
+    planning = time.process_time() - started - sum(page_times)
     if plan.verdict != "fits":
         sys.exit(f"This cluster should fit: {plan.findings[0].message}")
-    return timing
+    widest, moved = max(len(wave.nodes) for wave in plan.waves), sum(wave.moved_pods for wave in plan.waves)
+    work = (
+        f"{nodes} nodes, {len(cluster.pods)} pods of {sum(map(len, texts)) // len(cluster.pods)} B, "
+        f"{len(cluster.budgets)} budgets; {len(plan.waves)} waves of up to {widest} nodes move {moved} pods"
+    )
+    return Timing(sum(page_times), planning, work)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=5000)
-    parser.add_argument("--repeats", type=int, default=1, help="runs to average")
+    parser.add_argument("--rounds", type=int, default=5, help="the median of their ratios counts")
     options = parser.parse_args()
-    # The small cluster gets as much time in all, on both sides of the large one, so that a busy machine slows both.
-    before = measure(options.nodes // 10, 5 * options.repeats)
-    large = measure(options.nodes, options.repeats)
-    after = measure(options.nodes // 10, 5 * options.repeats)
-    against_parsing, against_small = (
-        large.planning / large.parsing,
-        large.planning / mean((before.planning, after.planning)),
-    )
+    few = options.nodes // 10
+    small_texts, large_texts = pages(few), pages(options.nodes)
+    # The small cluster gets as much time in all, on both sides of each large run, so that a busy machine slows both.
+    small = [measure(few, small_texts) for _ in range(5)]
+    large, growths = [], []
+    for _ in range(options.rounds):
+        large.append(measure(options.nodes, large_texts))
+        small += [measure(few, small_texts) for _ in range(5)]
+        growths.append(large[-1].planning / mean(timing.planning for timing in small[-10:]))
+    for timings in (small, large):
+        parsing, planning = median(each.parsing for each in timings), median(each.planning for each in timings)
+        print(f"{timings[0].work}: parsing {parsing:.2f} s, planning {planning:.2f} s")
+    against_parsing, against_small = median(each.planning / each.parsing for each in large), median(growths)
     print(f"planning takes {against_parsing:.1f} times as long as parsing (at most 5)")
     print(f"ten times the cluster takes {against_small:.1f} times as long (at most 12)")
+    print(f"  round by round: {', '.join(f'{growth:.1f}' for growth in growths)}")
     print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MiB, with all the JSON text held")
     return 0 if against_parsing <= 5 and against_small <= 12 else 1
 
