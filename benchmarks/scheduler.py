@@ -14,14 +14,16 @@ from pathlib import Path
 import conftest  # noqa: F401 (makes the collection importable)
 
 # isort: split
-from tests.differential.cluster_cases import draw
+from tests.differential.cluster_cases import LARGE, SMALL, draw
 from tests.differential.scheduler_play import Result, play_all
 from tests.lab.site import Site
 
-LOG = Path(".build/benchmarks/scheduler.jsonl")
+LOGS = Path(".build/benchmarks")
 
 
-def report(results: list[Result]) -> bool:
+def report(results: list[Result], large: bool) -> bool:
+    """The goals for the mix of clusters and for `unknown` are those of the small ones."""
+
     def having(**fields: object) -> list[Result]:
         return [each for each in results if all(getattr(each, name) == value for name, value in fields.items())]
 
@@ -30,14 +32,16 @@ def report(results: list[Result]) -> bool:
     failed = having(ending="stranded") + having(ending="stuck")
     # A blocked drain has a Pending replacement behind it, unless its budget never allows an eviction.
     stranding = [each for each in failed if each.ending == "stranded" or "budget_never_allows" not in each.codes]
+    each_ending, near_capacity, unknown = (0, 0, 100) if large else (30, 50, 10)
+    full = [each for each in results if abs(each.fullness - 1) <= 0.1]
     rows = [
-        ("rollouts that finish", having(ending="finished"), results, 30, 100),
-        ("rollouts that strand a pod", stranding, results, 30, 100),
+        ("rollouts that finish", having(ending="finished"), results, each_ending, 100),
+        ("rollouts that strand a pod", stranding, results, each_ending, 100),
         ("  and so block a drain", [each for each in stranding if each.ending == "stuck"], results, 0, 100),
-        ("within 10% of capacity", [each for each in results if abs(each.fullness - 1) <= 0.1], results, 50, 100),
+        ("within 10% of capacity", full, results, near_capacity, 100),
         ("does_not_fit that is wrong", [each for each in refused if each not in failed], refused, 0, 0),
         ("fits that is right", having(verdict="fits", ending="finished"), fits, 95, 100),
-        ("unknown", having(verdict="unknown"), results, 0, 10),
+        ("unknown", having(verdict="unknown"), results, 0, unknown),
         (
             "wrong fits: live check warns",
             [each for each in wrong_fits if each.live_verdict != "fits"],
@@ -64,24 +68,27 @@ def report(results: list[Result]) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=2)
-    parser.add_argument("--clusters", type=int, default=200)
-    parser.add_argument("--at-once", type=int, default=20)
-    parser.add_argument("--resume", action="store_true", help=f"keep the clusters that {LOG} has already")
+    parser.add_argument("--large", action="store_true", help="clusters of more than 100 nodes")
+    parser.add_argument("--clusters", type=int, help="200, or 20 large ones")
+    parser.add_argument("--at-once", type=int, help="20, or 4 large ones")
+    parser.add_argument("--resume", action="store_true", help=f"keep the clusters that the log in {LOGS} has")
     options = parser.parse_args()
 
-    LOG.parent.mkdir(parents=True, exist_ok=True)
-    cases = [draw(options.seed, number) for number in range(options.clusters)]
-    earlier = LOG.read_text().splitlines() if options.resume and LOG.exists() else []
+    size, clusters, at_once = (LARGE, 20, 4) if options.large else (SMALL, 200, 20)
+    path = LOGS / ("scheduler-large.jsonl" if options.large else "scheduler.jsonl")
+    LOGS.mkdir(parents=True, exist_ok=True)
+    cases = [draw(options.seed, number, size) for number in range(options.clusters or clusters)]
+    earlier = path.read_text().splitlines() if options.resume and path.exists() else []
     known = {result.case: result for result in (Result(**json.loads(line)) for line in earlier)}
     results = [known[case.name] for case in cases if case.name in known]
-    with Site("scheduler-bench") as site, LOG.open("a" if options.resume else "w") as log:
+    with Site("scheduler-bench") as site, path.open("a" if options.resume else "w") as log:
         started = time.monotonic()
-        for result in play_all(site, [case for case in cases if case.name not in known], options.at_once):
+        for result in play_all(site, [case for case in cases if case.name not in known], options.at_once or at_once):
             results.append(result)
             print(json.dumps(asdict(result)), file=log, flush=True)
         seconds = time.monotonic() - started
-    print(f"{len(results)} clusters of seed {options.seed} in {seconds:.0f} s; each is a line of {LOG}")
-    return 0 if report(results) else 1
+    print(f"{len(results)} clusters of seed {options.seed} in {seconds:.0f} s; each is a line of {path}")
+    return 0 if report(results, options.large) else 1
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Small clusters and changes, drawn from a seed. Nothing here uses the planner."""
+"""Clusters and changes, drawn from a seed. Nothing here uses the planner."""
 
 import random
 from collections import Counter
@@ -10,11 +10,29 @@ CASE_LABEL = "lab.example/case"
 GPU = "lab.example/gpu"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
+MOST_ZONES = 3
 RULES = ["none"] * 10 + ["pool", "affinity", "apart", "apart", "port", "spread", "gpu", "volume", "init", "sidecar"]
 CPU_REQUESTS = (100, 150, 200, 250, 300, 400, 500, 500, 750, 1000, 1000, 1500, 2000)
 
 
-@dataclass
+@dataclass(frozen=True)
+class Size:
+    prefix: str
+    nodes: tuple[int, int]
+    most_apps: int
+    most_replicas: int
+    most_pods: int
+    cpu_requests: tuple[int, ...]
+    max_unavailable: tuple[int, ...]
+    fullness: dict[tuple[float, float], int]  # Ranges, and their weights in the draw.
+
+
+SMALL = Size("c", (3, 6), 40, 5, 36, CPU_REQUESTS, (1, 1, 2, 3), {(0.9, 1.1): 55, (0.5, 0.9): 35, (1.1, 1.4): 10})
+# Above 100 nodes the planner places pods in another way. Most of these fit by their totals, so that it has to.
+LARGE = Size("l", (104, 120), 200, 24, 900, CPU_REQUESTS[3:], (10, 20, 30), {(0.9, 1.02): 50, (0.7, 0.9): 50})
+
+
+@dataclass(eq=False)
 class Machine:
     name: str
     cpu: int
@@ -25,6 +43,11 @@ class Machine:
     gpus: int = 0
     tainted: bool = False
     agent_cpu: int = 0  # Of a pod that stays.
+    replicas: list["App"] = field(default_factory=list, repr=False)
+
+    @property
+    def requested(self) -> int:
+        return self.agent_cpu + sum(app.cpu for app in self.replicas)
 
     @property
     def final_cpu(self) -> int:
@@ -54,54 +77,54 @@ class Case:
         """CPU requests of the running pods, as a share of what is allocatable after the change."""
         return self.requested() / sum(machine.final_cpu for machine in self.machines)
 
-    def requested(self, on: Machine | None = None) -> int:
-        machines = [on] if on else self.machines
-        replicas = sum(app.cpu for app in self.apps for home in app.homes if home in machines)
-        return replicas + sum(machine.agent_cpu for machine in machines)
+    def requested(self) -> int:
+        return sum(machine.requested for machine in self.machines)
 
 
-def draw(seed: int, number: int) -> Case:
+def draw(seed: int, number: int, size: Size = SMALL) -> Case:
     chance = random.Random(f"{seed}/{number}")
-    low, high = chance.choices([(0.9, 1.1), (0.5, 0.9), (1.1, 1.4)], [55, 35, 10])[0]
+    low, high = chance.choices(list(size.fullness), list(size.fullness.values()))[0]
     while True:
-        case = _draw(chance, f"c{seed}-{number}", chance.uniform(low, high))
+        case = _draw(chance, f"{size.prefix}{seed}-{number}", size, chance.uniform(low, high))
         if low <= case.fullness <= high:
             return case
 
 
-def _draw(chance: random.Random, name: str, fullness: float) -> Case:
-    case = Case(name, _machines(chance, name), [], chance.choice([1, 1, 2, 3]))
+def _draw(chance: random.Random, name: str, size: Size, fullness: float) -> Case:
+    case = Case(name, _machines(chance, name, size), [], chance.choice(size.max_unavailable))
     wanted = fullness * sum(machine.final_cpu for machine in case.machines)
     largest = min(machine.final_cpu - machine.agent_cpu for machine in case.machines)
-    for _ in range(40):
+    for _ in range(size.most_apps):
         missing = wanted - case.requested()
-        sizes = [cpu for cpu in CPU_REQUESTS if cpu <= min(missing, largest)]
-        if not sizes or sum(len(app.homes) for app in case.apps) >= 36:
+        sizes = [cpu for cpu in size.cpu_requests if cpu <= min(missing, largest)]
+        if not sizes or sum(len(app.homes) for app in case.apps) >= size.most_pods:
             break
         cpu = chance.choice(sizes)
         memory = max(64, int(cpu * chance.choice([0.5, 1, 2, 2, 4])))
         app = App(f"{name}-a{len(case.apps)}", cpu, memory, chance.choice(RULES), chance.random() < 0.5)
         case.apps.append(app)
-        for _ in range(1 if app.rule == "volume" else min(chance.randint(1, 5), int(missing // cpu))):
+        for _ in range(1 if app.rule == "volume" else min(chance.randint(1, size.most_replicas), int(missing // cpu))):
             if homes := [machine for machine in case.machines if _may_run(case, app, machine)]:
-                app.homes.append(max(homes, key=lambda each: 1 - case.requested(each) / each.cpu + chance.random() / 2))
+                home = max(homes, key=lambda each: 1 - each.requested / each.cpu + chance.random() / 2)
+                app.homes.append(home)
+                home.replicas.append(app)
         if not app.homes:
             case.apps.pop()
         elif chance.random() < 0.35:
             app.budget = _budget(chance, len(app.homes))
     if chance.random() < 0.1:
-        too_large = max(machine.cpu - case.requested(machine) for machine in case.machines) + 100
+        too_large = max(machine.cpu - machine.requested for machine in case.machines) + 100
         case.apps.append(App(f"{name}-pending", too_large, 128, "none", True, [None]))
     return case
 
 
-def _machines(chance: random.Random, name: str) -> list[Machine]:
+def _machines(chance: random.Random, name: str, size: Size) -> list[Machine]:
     sizes = chance.choice([[2], [4], [4], [2, 4], [4, 8]])
-    zones, agent_cpu = chance.choice([1, 2, 3]), chance.choice([0, 100, 200])
+    zones, agent_cpu = chance.choice(range(1, MOST_ZONES + 1)), chance.choice([0, 100, 200])
     change = chance.choice(["smt", "smt", "reserve", "reserve", "reserve", "restart", "release"])
     more_reserved = chance.choice([250, 500, 1000])
     machines = []
-    for number in range(chance.randint(3, 6)):
+    for number in range(chance.randint(*size.nodes)):
         cpus = chance.choice(sizes)
         cpu = 1000 * cpus - 250
         after = {"smt": 500 * cpus - 250, "reserve": cpu - more_reserved, "restart": cpu, "release": cpu + 150}[change]
@@ -129,20 +152,20 @@ def _budget(chance: random.Random, replicas: int) -> dict | None:
 
 
 def _may_run(case: Case, app: App, machine: Machine) -> bool:
-    neighbours = [each for each in case.apps for home in each.homes if home is machine]
+    neighbours = machine.replicas
     in_zone = Counter(home.zone for home in app.homes if home)
     allowed = {
         "pool": machine.pool == "blue",
         "affinity": machine.zone != "zone-1",
         "apart": machine not in app.homes,
         "port": not any(each.rule == "port" for each in neighbours),
-        "spread": in_zone[machine.zone] == min(in_zone[each.zone] for each in case.machines),
+        "spread": in_zone[machine.zone] == min(in_zone[each.zone] for each in case.machines[:MOST_ZONES]),
         "gpu": sum(each.rule == "gpu" for each in neighbours) < machine.gpus,
     }
     return (
         allowed.get(app.rule, True)
         and (app.tolerant or not machine.tainted)
-        and case.requested(machine) + app.cpu <= machine.cpu
+        and machine.requested + app.cpu <= machine.cpu
         and sum(each.memory for each in neighbours) + app.memory + 64 <= machine.memory
     )
 
