@@ -28,6 +28,7 @@ def report(results: list[Result], large: bool) -> bool:
         return [each for each in results if all(getattr(each, name) == value for name, value in fields.items())]
 
     fits, refused = having(verdict="fits"), having(verdict="does_not_fit")
+    right_fits = having(verdict="fits", ending="finished")
     wrong_fits = [each for each in fits if each.ending != "finished"]
     failed = having(ending="stranded") + having(ending="stuck")
     # A blocked drain has a Pending replacement behind it, unless its budget never allows an eviction.
@@ -40,7 +41,7 @@ def report(results: list[Result], large: bool) -> bool:
         ("  and so block a drain", [each for each in stranding if each.ending == "stuck"], results, 0, 100),
         ("within 10% of capacity", full, results, near_capacity, 100),
         ("does_not_fit that is wrong", [each for each in refused if each not in failed], refused, 0, 0),
-        ("fits that is right", having(verdict="fits", ending="finished"), fits, 95, 100),
+        ("fits that is right", right_fits, fits, 95, 100),
         ("unknown", having(verdict="unknown"), results, 0, unknown),
         (
             "wrong fits: live check warns",
@@ -52,6 +53,7 @@ def report(results: list[Result], large: bool) -> bool:
         ("wrong fits: live check refuses", having(verdict="fits", live_verdict="does_not_fit"), wrong_fits, 0, 100),
         ("wrong fits: a budget is broken", [each for each in wrong_fits if each.budget_broken], wrong_fits, 0, 0),
         ("live check refuses a good wave", [each for each in results if each.false_alarms], results, 0, 0),
+        ("right fits: live check halts", [each for each in right_fits if each.doubts], right_fits, 0, 100),
     ]
     met = True
     for title, part, whole, least, most in rows:

@@ -48,6 +48,7 @@ class Result:
     failed_wave: int | None
     live_verdict: str | None  # Of `check_wave`, just before the wave that failed.
     false_alarms: int  # Waves that `check_wave` refused, and that went well.
+    doubts: int  # Waves that `check_wave` was not sure of, and that went well.
     budget_broken: bool  # Up to where the rollout would have halted.
 
 
@@ -108,7 +109,7 @@ class Play:
         changes = {each.name: NodeChange(each.cpu_after) for each in self.case.machines if each.cpu_after is not None}
         options = PlanOptions(max_unavailable=self.case.max_unavailable)
         plan = plan_waves(self._cluster(), changes, options)
-        ending, failed_wave, live_verdict, false_alarms, broken = "finished", None, None, 0, False
+        ending, failed_wave, live_verdict, false_alarms, doubts, broken = "finished", None, None, 0, 0, False
         for number, wave in enumerate(plan.waves, 1):
             live = check_wave(self._cluster(), wave.nodes, changes, options).verdict if failed_wave is None else None
             for node in wave.nodes:
@@ -126,15 +127,14 @@ class Play:
                 broken = self.budget_broken
                 if ending == "finished":
                     false_alarms += live == "does_not_fit"
+                    doubts += live == "unknown" and number > 1  # A rollout takes its fresh plan for the first wave.
                 else:
                     failed_wave, live_verdict = number, live
             if ending == "stuck":
                 break
         codes = sorted({finding.code for finding in plan.findings})
-        case = self.case
-        return Result(
-            case.name, case.fullness, plan.verdict, codes, ending, failed_wave, live_verdict, false_alarms, broken
-        )
+        seen = ending, failed_wave, live_verdict, false_alarms, doubts, broken
+        return Result(self.case.name, self.case.fullness, plan.verdict, codes, *seen)
 
     def _drain(self, nodes: tuple[str, ...]) -> bool:
         wait_until(self._nodes_and_claims_are_usable, f"the cordon in {self.case.name}", 180, self.interval)

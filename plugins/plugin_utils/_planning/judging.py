@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from .._findings import Code, Finding
 from .._kubelet.wording import counted
 from .drain_proofs import prove_drain_stuck, prove_wave_stuck
-from .problem import Problem, Workload
+from .problem import FULLY_SCORED_NODES, Problem, Workload
 from .proofs import Proof, prove_no_place
 from .room import Room
 from .simulation import Displaced
@@ -38,14 +38,16 @@ class Trials:
 
 
 def affordable_simulations(problem: Problem) -> int:
-    moved = sum(len(problem.running[node]) for node in problem.changes)
-    return _SCORINGS // (500 + 2 * moved * len(problem.nodes)) if problem.fully_scored else 0
+    if problem.rough:
+        return 0
+    other_pods = sum(map(len, problem.running)) - problem.target_pods  # They are only booked, once.
+    return _SCORINGS // (500 + other_pods + 2 * problem.target_pods * min(len(problem.nodes), FULLY_SCORED_NODES))
 
 
 def try_repeatedly(problem: Problem, run: Run) -> Trials:
     """The scheduler's choices depend on the order of evictions, so one good run is not enough."""
     series = 1
-    if problem.fully_scored and problem.drains:
+    if problem.drains and not problem.rough:
         series = max(_FEWEST_TRIALS, min(_MOST_TRIALS, affordable_simulations(problem)))
     played, failures = 1, [run] if run.failed else []
     while played < series and len(failures) <= series // 10:
@@ -133,10 +135,13 @@ def waits(problem: Problem, run: Run, numbered: bool) -> Iterator[Finding]:
         if outcome.failed:
             return
         tied = [each for each in outcome.waited if each.workload.profile.eligible.bit_count() == 1]
-        others = [each for each in outcome.waited if each.workload.profile.eligible.bit_count() > 1]
         for pods, cause, remedy in (
             (tied, "a volume or selector allows no other node", "Expect them to be down for that time."),
-            (others, "no other node has a place", "Expect them to be down for that time, or add a node first."),
+            (
+                outcome.crowded_out,
+                "no other node has a place",
+                "Expect them to be down for that time, or add a node first.",
+            ),
         ):
             if pods:
                 yield POD_WAITS.finding(

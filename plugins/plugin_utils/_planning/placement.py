@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import islice
 
 from .ledger import Ledger
 from .nodesets import Domains, NodeSet, members
 from .objects import Demand, Pod
 from .pinning import ExclusivePool
-from .problem import Problem, Workload
+from .problem import FULLY_SCORED_NODES, Problem, Workload
 from .profiles import Profile, SpreadTally, Tally
 from .rankings import Candidates, Rankings
 from .scoring import preference_scores
@@ -85,11 +86,17 @@ class Placement:
         if not open_count:
             return None
         limits = self._limits(profile) if profile.avoids or profile.spreads else []
-        if among is None and open_count > _FEW_DOMAINS and not self.problem.fully_scored:
+        nodes: Iterable[int]
+        if among is not None:
+            nodes = (node for node in among if self._rankings.is_open[node] and profile.eligible >> node & 1)
+        elif self.problem.rough and open_count > _FEW_DOMAINS:
             return self._emptiest(profile.demand, candidates, limits)
-        usable = profile.eligible & self.open
-        nodes = members(usable) if among is None else [node for node in among if usable >> node & 1]
-        return self._best(profile, nodes, limits)
+        elif open_count > FULLY_SCORED_NODES:
+            nodes = self._rankings.in_random_order(candidates, self._chance)
+        else:
+            nodes = members(profile.eligible & self.open)
+        takers = filter(partial(self._takes, profile.demand, limits), nodes)
+        return self._best(profile, list(islice(takers, FULLY_SCORED_NODES)))
 
     def could_preempt(self, workload: Workload) -> bool:
         """Whether some node would take the pod once those of a lower priority had gone."""
@@ -104,8 +111,7 @@ class Placement:
                 return True
         return False
 
-    def _best(self, profile: Profile, nodes: list[int], limits: list[Limit]) -> int | None:
-        nodes = [node for node in nodes if self._takes(profile.demand, limits, node)]
+    def _best(self, profile: Profile, nodes: list[int]) -> int | None:
         if len(nodes) < 2:
             return nodes[0] if nodes else None
         liked = preference_scores(profile.preferences, nodes, self._counts) if profile.preferences else [0] * len(nodes)

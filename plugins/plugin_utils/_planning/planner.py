@@ -24,7 +24,7 @@ from .judging import (
     try_repeatedly,
     waits,
 )
-from .objects import Cluster, Node
+from .objects import Cluster, Node, Rules
 from .obstacles import BUDGET_UNCOUNTED, NOT_MODELLED, drain_findings
 from .problem import Problem
 from .proofs import prove_no_place
@@ -39,6 +39,7 @@ WAVES_NARROWED = Code("waves_narrowed", "info", "Capacity or budgets make waves 
 
 _DOUBTS = {code.name for code in (ADMISSION_IN_DOUBT, BUDGET_UNCOUNTED, IN_DOUBT, NOT_MODELLED)}
 _RANDOM_ORDERS = 400
+_MOST_PODS_SCORED = 30_000  # Each is scored on 100 nodes, in up to about ten simulations.
 
 
 @collector_paused()
@@ -54,11 +55,15 @@ def plan_waves(cluster: Cluster, changes: Mapping[str, NodeChange], options: Pla
     if not chosen:
         return CapacityPlan("fits", (), (), (), down)
 
-    problem = Problem(cluster, {name: changes[name] for name in chosen}, options)
+    changing = {name: changes[name] for name in chosen}
+    problem = Problem(cluster, changing, options, rough=True)
     findings = [*admission_findings(problem), *drain_findings(problem)]
     most = min(unavailable, options.max_width or unavailable)
     width = Width(unavailable, most, frozenset(problem.position[name] for name in down))
     run, trouble = _search(problem, width, _verdict(findings))
+    if not errors_in([*findings, *trouble]) and _worth_scoring(problem, width, bool(trouble) or run.tight):
+        problem = Problem(cluster, changing, options)
+        run, trouble = _search(problem, width, _verdict(findings))
     findings += [*trouble, *waits(problem, run, numbered=True), *_width_findings(problem, width, run)]
     return CapacityPlan(
         _verdict(findings), described(problem, run), _sorted(findings), tuple(names[len(chosen) :]), down
@@ -92,33 +97,51 @@ def check_wave(
     return WaveCheck(_verdict(findings), _sorted(findings))
 
 
-def _search(problem: Problem, width: Width, so_far: Verdict) -> tuple[Run, list[Finding]]:
-    """Wide waves; failing that waves of one, a proof, other orders; and only then doubt."""
+def _worth_scoring(problem: Problem, width: Width, tight: bool) -> bool:
+    """The scheduler puts preferences and spreading replicas before room, so a rough simulation can be too hopeful."""
+    if not (problem.rough and problem.drains) or problem.target_pods > _MOST_PODS_SCORED:
+        return False
+    tenth = len(problem.nodes) // 10
+    kinds = {each.profile: each.pod.rules for node in problem.changes for each in problem.evicted(node)}
+    if tight or any(kind.eligible.bit_count() < tenth or _is_drawn_somewhere(rules) for kind, rules in kinds.items()):
+        return True
+    # Narrow waves get through a rough simulation even when little room is left.
+    return width.most < tenth and _build(problem, Width(tenth + len(width.down), tenth, width.down)).tight
+
+
+def _is_drawn_somewhere(rules: Rules) -> bool:
+    return bool(rules.preferred_nodes) or any(weight > 0 for weight, _ in rules.preferred_pods)
+
+
+def _build(problem: Problem, width: Width, order: Sequence[int] | None = None, simulate: bool = True) -> Run:
     changes = {problem.name(node): change for node, change in problem.changes.items()}
+    nodes = [problem.nodes[node] for node in order or sorted(problem.changes)]
+    return build_waves(problem, groups_in_order(nodes, changes, problem.options.ordered), width, simulate)
 
-    def build(order: Sequence[Node], most: int) -> Run:
-        return build_waves(problem, groups_in_order(order, changes, problem.options.ordered), width._replace(most=most))
 
-    by_name = [problem.nodes[node] for node in sorted(problem.changes)]
+def _search(problem: Problem, width: Width, so_far: Verdict) -> tuple[Run, list[Finding]]:
+    """Wide waves; failing that narrower ones, waves of one, a proof, other orders; and only then doubt."""
+    one = width._replace(most=1)
     if problem.drains and not problem.fully_scored and prove_no_place(problem, problem.changes, totals_only=True):
         # Simulating a large cluster that is too full takes much longer than proving that it is.
-        unplayed = build_waves(
-            problem, groups_in_order(by_name, changes, problem.options.ordered), width._replace(most=1), False
-        )
+        unplayed = _build(problem, one, simulate=False)
         if refuted := no_place(problem, unplayed.waves, [], numbered=True):
             return unplayed, [refuted]
     # A platform that picks the order also fills its waves, so their width has to be judged as it is.
-    if width.most > 1 and (so_far == "fits" or not problem.options.ordered):
-        wide = build(by_name, width.most)
+    most = width.most
+    while most > 1 and (so_far == "fits" or not problem.options.ordered):
+        wide = _build(problem, width._replace(most=most))
+        wide.narrowed |= most < width.most
         trials = try_repeatedly(problem, wide)
         if trials.failure is None and so_far == "fits":
             return wide, []
         if trials.failure and not problem.options.ordered:
-            single = build(by_name, 1)
+            single = _build(problem, one)
             refuted = refutation(problem, single.waves, trials.failure, numbered=True)
             return single, [refuted or doubt(problem, trials, numbered=True)]
+        most = most // 3 if problem.options.ordered else 1
 
-    single = build(by_name, 1)
+    single = _build(problem, one)
     single.narrowed = width.most > 1 and so_far == "fits"
     trials = try_repeatedly(problem, single)
     if trials.failure is None:
@@ -130,7 +153,7 @@ def _search(problem: Problem, width: Width, so_far: Verdict) -> tuple[Run, list[
 
     best, best_trials, played = single, trials, 0
     for order in _other_orders(problem):
-        other = build(order, 1)
+        other = _build(problem, one, order)
         other.narrowed = single.narrowed
         other_trials = try_repeatedly(problem, other)
         if other_trials.failure is None:
@@ -151,7 +174,7 @@ def _failure_rate(trials: Trials) -> float:
     return trials.failures / trials.played
 
 
-def _other_orders(problem: Problem) -> Iterator[list[Node]]:
+def _other_orders(problem: Problem) -> Iterator[tuple[int, ...]]:
     if not problem.options.ordered or len(problem.changes) < 2:
         return
     nodes = sorted(problem.changes)
@@ -171,7 +194,7 @@ def _other_orders(problem: Problem) -> Iterator[list[Node]]:
         orders += [random.Random(seed).sample(nodes, len(nodes)) for seed in range(_RANDOM_ORDERS)]
     for order in dict.fromkeys(map(tuple, orders)):
         if list(order) != nodes:
-            yield [problem.nodes[node] for node in order]
+            yield order
 
 
 def _width_findings(problem: Problem, width: Width, run: Run) -> Iterator[Finding]:

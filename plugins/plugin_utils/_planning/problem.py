@@ -12,7 +12,7 @@ from .nodesets import NodeIndex, NodeSet, node_set
 from .objects import Budget, Cluster, Pod
 from .profiles import Profile, Profiler
 
-# Up to this size the scheduler scores every node. Above it, it takes a sample, which no simulation can repeat.
+# Up to this size the scheduler scores every node. Above it, it scores a sample of at least as many.
 FULLY_SCORED_NODES = 100
 MANAGEMENT_CORES = "management.workload.openshift.io/cores"
 
@@ -34,13 +34,17 @@ class Guard:
 
 
 class Problem:
-    def __init__(self, cluster: Cluster, changes: Mapping[str, NodeChange], options: PlanOptions) -> None:
+    def __init__(
+        self, cluster: Cluster, changes: Mapping[str, NodeChange], options: PlanOptions, rough: bool = False
+    ) -> None:
+        """A rough simulation of a large cluster scores no nodes: each pod goes to the emptiest."""
         self.options = options
         self.nodes = sorted(cluster.nodes.values(), key=lambda node: node.name)
         self.position = {node.name: position for position, node in enumerate(self.nodes)}
         self.changes = {self.position[name]: change for name, change in changes.items()}
         self.index = NodeIndex(self.nodes)
         self.fully_scored = len(self.nodes) <= FULLY_SCORED_NODES
+        self.rough = rough and not self.fully_scored
         self.drains = options.drain and len(self.nodes) > 1
         self.up: NodeSet = node_set(position for position, node in enumerate(self.nodes) if not node.down)
 
@@ -48,7 +52,7 @@ class Problem:
         self.completed: list[list[Pod]] = [[] for _ in self.nodes]
         self.pending: list[Workload] = []
         covered: list[list[Workload]] = [[] for _ in cluster.budgets]
-        profiler = Profiler(cluster, self.index, self.fully_scored)
+        profiler = Profiler(cluster, self.index, with_preferences=not self.rough)
         for pod in cluster.pods:
             position = self.position.get(pod.node or "")
             if pod.state == "completed":
@@ -89,6 +93,10 @@ class Problem:
 
     def staying(self, node: int) -> list[Workload]:
         return [each for each in self.running[node] if not self.drains or each.pod.on_drain == "stays"]
+
+    @cached_property
+    def target_pods(self) -> int:
+        return sum(len(self.running[node]) for node in self.changes)
 
     @cached_property
     def lowest_priority(self) -> int:

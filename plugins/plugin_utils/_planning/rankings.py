@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Hashable, Iterable
+import random
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from .nodesets import Domains, NodeSet, members
@@ -20,6 +21,7 @@ class Candidates:
     # Ranks. An entry may be too hopeful, and is corrected when it comes to the top.
     heap: list[int] | None = None
     seen_reopened: int = 0
+    shuffled: list[int] | None = None
 
 
 class Rankings:
@@ -65,6 +67,14 @@ class Rankings:
         if candidates.counted_with is not self.open:
             candidates.open_count, candidates.counted_with = (candidates.nodes & self.open).bit_count(), self.open
         return candidates.open_count
+
+    def in_random_order(self, candidates: Candidates, chance: random.Random) -> Iterator[int]:
+        """The open ones. Like the scheduler, it goes round one list from a start that moves."""
+        if candidates.shuffled is None:
+            candidates.shuffled = members(candidates.nodes)
+            chance.shuffle(candidates.shuffled)
+        start = chance.randrange(len(candidates.shuffled))
+        return filter(self.is_open.__getitem__, candidates.shuffled[start:] + candidates.shuffled[:start])
 
     def emptiest(self, candidates: Candidates, takes: Callable[[int], bool]) -> int | None:
         ranks, heap = self._ranks, self._heap(candidates)

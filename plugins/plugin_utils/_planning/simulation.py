@@ -39,6 +39,11 @@ class Outcome:
     def failed(self) -> bool:
         return bool(self.blocked or self.stranded or self.rejected or self.preempting)
 
+    @property
+    def crowded_out(self) -> list[Displaced]:
+        """A pod that can use one node only has to wait for it in a wave of any width. These need not."""
+        return [each for each in self.waited if each.workload.profile.eligible.bit_count() > 1]
+
 
 class Simulation:
     """One of the ways in which a rollout can go. The order of evictions and close scores depend on the seed."""
@@ -93,10 +98,10 @@ class Simulation:
             for workload in self._placement.pods[node].values()
             if workload.pod.on_drain != "stays"
         ]
-        if self.problem.fully_scored:
+        if not self.problem.rough:
             self._chance.shuffle(leaving)
             return leaving
-        # A large cluster is played once, so in the order that is hardest on a greedy scheduler: the largest last.
+        # A rough simulation is played once, so in the order that is hardest on a greedy scheduler: the largest last.
         # Replicas go together, while what they share is in the CPU's cache.
         replicas: defaultdict[Profile, list[Displaced]] = defaultdict(list)
         for displaced in leaving:

@@ -41,6 +41,10 @@ class Run:
     def failed(self) -> bool:
         return bool(self.outcomes) and self.outcomes[-1].failed
 
+    @property
+    def tight(self) -> bool:
+        return self.failed or self.narrowed or any(outcome.crowded_out for outcome in self.outcomes)
+
 
 def groups_in_order(nodes: Sequence[Node], changes: Mapping[str, NodeChange], ordered: bool) -> list[Group]:
     """Interrupted nodes, canaries, one zone after another, then the control plane. Else as in `nodes`."""
@@ -127,8 +131,7 @@ def _next_nodes(queue: deque[int], most: int, unavailable: int, down: set[int]) 
 def _narrowed(simulation: Simulation, wave: tuple[int, ...]) -> tuple[tuple[int, ...], Outcome]:
     while True:
         outcome = simulation.play(wave)
-        # A pod that can use one node only has to wait for it in a wave of any width.
-        waited = [each for each in outcome.waited if each.workload.profile.eligible.bit_count() > 1]
+        waited = outcome.crowded_out
         if len(wave) == 1 or not (waited or outcome.failed):
             return wave, outcome
         simulation.take_back(wave)

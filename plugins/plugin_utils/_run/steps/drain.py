@@ -89,7 +89,7 @@ def _check_against_live_cluster(step: Step, hosts: list[Host]) -> None:
         findings += (
             NO_LONGER_SURE.finding(
                 f"The plan fitted, but for wave {number + 1} that can no longer be shown.",
-                "Run the same command again: it plans from the cluster as it is now, in waves of one.",
+                "Run the same command again: it plans from the cluster as it is now.",
             ),
         )
     accept_capacity(step, findings)
