@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import random
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
@@ -14,21 +13,17 @@ from .collector import collector_paused
 from .interface import CapacityPlan, NodeChange, PlanOptions, Verdict, WaveCheck, parse_max_unavailable
 from .judging import (
     IN_DOUBT,
-    SMALL_RISK,
-    Trials,
-    affordable_simulations,
     doubt,
-    no_place,
     refutation,
     refutation_of_order,
     try_repeatedly,
     waits,
 )
-from .objects import Cluster, Node, Rules
+from .objects import Cluster, Node
 from .obstacles import BUDGET_UNCOUNTED, NOT_MODELLED, drain_findings
 from .problem import Problem
-from .proofs import prove_no_place
-from .waves import Run, Width, build_waves, described, groups_in_order, replay
+from .search import search, worth_scoring
+from .waves import Run, Width, described, groups_in_order, replay
 from .wording import listed
 
 NODES_DOWN = Code("nodes_down_already", "warning", "Nodes that are down already count against max_unavailable.")
@@ -38,8 +33,6 @@ WIDTH_CAPPED = Code("wave_capped_by_forks", "info", "Ansible's forks make waves 
 WAVES_NARROWED = Code("waves_narrowed", "info", "Capacity or budgets make waves narrower than max_unavailable.")
 
 _DOUBTS = {code.name for code in (ADMISSION_IN_DOUBT, BUDGET_UNCOUNTED, IN_DOUBT, NOT_MODELLED)}
-_RANDOM_ORDERS = 400
-_MOST_PODS_SCORED = 30_000  # Each is scored on 100 nodes, in up to about ten simulations.
 
 
 @collector_paused()
@@ -60,10 +53,10 @@ def plan_waves(cluster: Cluster, changes: Mapping[str, NodeChange], options: Pla
     findings = [*admission_findings(problem), *drain_findings(problem)]
     most = min(unavailable, options.max_width or unavailable)
     width = Width(unavailable, most, frozenset(problem.position[name] for name in down))
-    run, trouble = _search(problem, width, _verdict(findings))
-    if not errors_in([*findings, *trouble]) and _worth_scoring(problem, width, bool(trouble) or run.tight):
+    run, trouble = search(problem, width, _verdict(findings))
+    if not errors_in([*findings, *trouble]) and worth_scoring(problem, width, bool(trouble) or run.tight):
         problem = Problem(cluster, changing, options)
-        run, trouble = _search(problem, width, _verdict(findings))
+        run, trouble = search(problem, width, _verdict(findings))
     findings += [*trouble, *waits(problem, run, numbered=True), *_width_findings(problem, width, run)]
     return CapacityPlan(
         _verdict(findings), described(problem, run), _sorted(findings), tuple(names[len(chosen) :]), down
@@ -95,106 +88,6 @@ def check_wave(
         elif not errors_in(findings):
             findings.append(doubt(problem, trials, numbered=False))
     return WaveCheck(_verdict(findings), _sorted(findings))
-
-
-def _worth_scoring(problem: Problem, width: Width, tight: bool) -> bool:
-    """The scheduler puts preferences and spreading replicas before room, so a rough simulation can be too hopeful."""
-    if not (problem.rough and problem.drains) or problem.target_pods > _MOST_PODS_SCORED:
-        return False
-    tenth = len(problem.nodes) // 10
-    kinds = {each.profile: each.pod.rules for node in problem.changes for each in problem.evicted(node)}
-    if tight or any(kind.eligible.bit_count() < tenth or _is_drawn_somewhere(rules) for kind, rules in kinds.items()):
-        return True
-    # Narrow waves get through a rough simulation even when little room is left.
-    return width.most < tenth and _build(problem, Width(tenth + len(width.down), tenth, width.down)).tight
-
-
-def _is_drawn_somewhere(rules: Rules) -> bool:
-    return bool(rules.preferred_nodes) or any(weight > 0 for weight, _ in rules.preferred_pods)
-
-
-def _build(problem: Problem, width: Width, order: Sequence[int] | None = None, simulate: bool = True) -> Run:
-    changes = {problem.name(node): change for node, change in problem.changes.items()}
-    nodes = [problem.nodes[node] for node in order or sorted(problem.changes)]
-    return build_waves(problem, groups_in_order(nodes, changes, problem.options.ordered), width, simulate)
-
-
-def _search(problem: Problem, width: Width, so_far: Verdict) -> tuple[Run, list[Finding]]:
-    """Wide waves; failing that narrower ones, waves of one, a proof, other orders; and only then doubt."""
-    one = width._replace(most=1)
-    if problem.drains and not problem.fully_scored and prove_no_place(problem, problem.changes, totals_only=True):
-        # Simulating a large cluster that is too full takes much longer than proving that it is.
-        unplayed = _build(problem, one, simulate=False)
-        if refuted := no_place(problem, unplayed.waves, [], numbered=True):
-            return unplayed, [refuted]
-    # A platform that picks the order also fills its waves, so their width has to be judged as it is.
-    most = width.most
-    while most > 1 and (so_far == "fits" or not problem.options.ordered):
-        wide = _build(problem, width._replace(most=most))
-        wide.narrowed |= most < width.most
-        trials = try_repeatedly(problem, wide)
-        if trials.failure is None and so_far == "fits":
-            return wide, []
-        if trials.failure and not problem.options.ordered:
-            single = _build(problem, one)
-            refuted = refutation(problem, single.waves, trials.failure, numbered=True)
-            return single, [refuted or doubt(problem, trials, numbered=True)]
-        most = most // 3 if problem.options.ordered else 1
-
-    single = _build(problem, one)
-    single.narrowed = width.most > 1 and so_far == "fits"
-    trials = try_repeatedly(problem, single)
-    if trials.failure is None:
-        return single, []
-    if refuted := refutation(problem, single.waves, trials.failure, numbered=True):
-        return single, [refuted]
-    if so_far == "does_not_fit":
-        return single, []
-
-    best, best_trials, played = single, trials, 0
-    for order in _other_orders(problem):
-        other = _build(problem, one, order)
-        other.narrowed = single.narrowed
-        other_trials = try_repeatedly(problem, other)
-        if other_trials.failure is None:
-            return other, []
-        if _failure_rate(other_trials) < _failure_rate(best_trials):
-            best, best_trials = other, other_trials
-        played += other_trials.played
-        if played > affordable_simulations(problem):
-            break
-    if best_trials.mostly_good:
-        return best, [doubt(problem, best_trials, numbered=True, code=SMALL_RISK)]
-    assert best_trials.failure
-    refuted = refutation_of_order(problem, best_trials.failure, numbered=True) if problem.options.ordered else None
-    return best, [refuted or doubt(problem, best_trials, numbered=True)]
-
-
-def _failure_rate(trials: Trials) -> float:
-    return trials.failures / trials.played
-
-
-def _other_orders(problem: Problem) -> Iterator[tuple[int, ...]]:
-    if not problem.options.ordered or len(problem.changes) < 2:
-        return
-    nodes = sorted(problem.changes)
-
-    def gain(node: int) -> int:
-        return problem.allocatable(node, True).get("cpu", 0) - problem.allocatable(node, False).get("cpu", 0)
-
-    def load(node: int) -> int:
-        return sum(each.pod.demand.cpu for each in problem.evicted(node))
-
-    def largest_pod(node: int) -> int:
-        return max((each.pod.demand.cpu for each in problem.evicted(node)), default=0)
-
-    orders = [sorted(nodes, key=gain, reverse=True)]
-    if problem.fully_scored:
-        orders += [sorted(nodes, key=key, reverse=reverse) for key in (largest_pod, load) for reverse in (True, False)]
-        orders += [random.Random(seed).sample(nodes, len(nodes)) for seed in range(_RANDOM_ORDERS)]
-    for order in dict.fromkeys(map(tuple, orders)):
-        if list(order) != nodes:
-            yield order
 
 
 def _width_findings(problem: Problem, width: Width, run: Run) -> Iterator[Finding]:
