@@ -26,6 +26,7 @@ POD_WAITS = Code("pod_waits_for_node", "warning", "A pod is down until the node 
 _MOST_TRIALS = 32
 _FEWEST_TRIALS = 3
 _SCORINGS = 1_000_000  # Nodes scored in all trials of one set of waves; about three seconds.
+_SCORINGS_IF_LARGE = 3_000_000
 _DRAINS_TRIED = 8
 
 
@@ -35,13 +36,15 @@ class Trials:
     failures: int
     failure: Run | None  # The first.
     mostly_good: bool  # At least nine in ten of a full series finished.
+    too_wide: set[int]
 
 
 def affordable_simulations(problem: Problem) -> int:
     if problem.rough:
         return 0
     other_pods = sum(map(len, problem.running)) - problem.target_pods  # They are only booked, once.
-    return _SCORINGS // (500 + other_pods + 2 * problem.target_pods * min(len(problem.nodes), FULLY_SCORED_NODES))
+    scorings = _SCORINGS if problem.fully_scored else _SCORINGS_IF_LARGE
+    return scorings // (500 + other_pods + 2 * problem.target_pods * min(len(problem.nodes), FULLY_SCORED_NODES))
 
 
 def try_repeatedly(problem: Problem, run: Run) -> Trials:
@@ -49,12 +52,13 @@ def try_repeatedly(problem: Problem, run: Run) -> Trials:
     series = 1
     if problem.drains and not problem.rough:
         series = max(_FEWEST_TRIALS, min(_MOST_TRIALS, affordable_simulations(problem)))
-    played, failures = 1, [run] if run.failed else []
+    played, failures, too_wide = 1, [run] if run.failed else [], run.too_wide
     while played < series and len(failures) <= series // 10:
         again = replay(problem, run.waves if problem.options.ordered else _shuffled(run.waves, played), played)
         failures += [again] if again.failed else []
+        too_wide |= again.too_wide
         played += 1
-    return Trials(played, len(failures), failures[0] if failures else None, len(failures) <= series // 10)
+    return Trials(played, len(failures), failures[0] if failures else None, len(failures) <= series // 10, too_wide)
 
 
 def refutation(problem: Problem, waves: list[tuple[int, ...]], failure: Run, numbered: bool) -> Finding | None:

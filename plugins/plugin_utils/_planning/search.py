@@ -20,10 +20,11 @@ from .judging import (
 from .objects import Rules
 from .problem import Problem
 from .proofs import prove_no_place
-from .waves import Run, Width, build_waves, groups_in_order
+from .waves import Run, Width, build_waves, groups_in_order, halved
 
 _RANDOM_ORDERS = 400
-_MOST_PODS_SCORED = 30_000  # Each is scored on 100 nodes, in up to about ten simulations.
+_MOST_HALVINGS = 3
+_MOST_PODS_SCORED = 30_000  # Each is scored on 100 nodes, in up to about twenty simulations.
 
 
 def worth_scoring(problem: Problem, width: Width, tight: bool) -> bool:
@@ -49,7 +50,7 @@ def _build(problem: Problem, width: Width, order: Sequence[int] | None = None, s
 
 
 def search(problem: Problem, width: Width, so_far: Verdict) -> tuple[Run, list[Finding]]:
-    """Wide waves; failing that narrower ones, waves of one, a proof, other orders; and only then doubt."""
+    """Wide waves; failing that waves of one, a proof, other orders; and only then doubt."""
     one = width._replace(most=1)
     if problem.drains and not problem.fully_scored and prove_no_place(problem, problem.changes, totals_only=True):
         # Simulating a large cluster that is too full takes much longer than proving that it is.
@@ -57,18 +58,14 @@ def search(problem: Problem, width: Width, so_far: Verdict) -> tuple[Run, list[F
         if refuted := no_place(problem, unplayed.waves, [], numbered=True):
             return unplayed, [refuted]
     # A platform that picks the order also fills its waves, so their width has to be judged as it is.
-    most = width.most
-    while most > 1 and (so_far == "fits" or not problem.options.ordered):
-        wide = _build(problem, width._replace(most=most))
-        wide.narrowed |= most < width.most
-        trials = try_repeatedly(problem, wide)
+    if width.most > 1 and (so_far == "fits" or not problem.options.ordered):
+        wide, trials = _wide(problem, width)
         if trials.failure is None and so_far == "fits":
             return wide, []
         if trials.failure and not problem.options.ordered:
             single = _build(problem, one)
             refuted = refutation(problem, single.waves, trials.failure, numbered=True)
             return single, [refuted or doubt(problem, trials, numbered=True)]
-        most = most // 3 if problem.options.ordered else 1
 
     single = _build(problem, one)
     single.narrowed = width.most > 1 and so_far == "fits"
@@ -97,6 +94,18 @@ def search(problem: Problem, width: Width, so_far: Verdict) -> tuple[Run, list[F
     assert best_trials.failure
     refuted = refutation_of_order(problem, best_trials.failure, numbered=True) if problem.options.ordered else None
     return best, [refuted or doubt(problem, best_trials, numbered=True)]
+
+
+def _wide(problem: Problem, width: Width) -> tuple[Run, Trials]:
+    """One simulation makes the waves just wide enough for itself. The others show which of them have no margin."""
+    run = _build(problem, width)
+    trials = try_repeatedly(problem, run)
+    for _ in range(_MOST_HALVINGS if problem.options.ordered else 0):
+        if not trials.too_wide:
+            break
+        run = halved(problem, run, trials.too_wide)
+        trials = try_repeatedly(problem, run)
+    return run, trials
 
 
 def _failure_rate(trials: Trials) -> float:

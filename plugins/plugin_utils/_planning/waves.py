@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
@@ -40,6 +40,16 @@ class Run:
     @property
     def failed(self) -> bool:
         return bool(self.outcomes) and self.outcomes[-1].failed
+
+    @property
+    def too_wide(self) -> set[int]:
+        """Waves that failed, or left a pod with a budget waiting: with a little less luck, that blocks the drain."""
+        return {
+            number
+            for number, outcome in enumerate(self.outcomes)
+            if len(self.waves[number]) > 1
+            and (outcome.failed or any(each.workload.profile.budgets for each in outcome.crowded_out))
+        }
 
     @property
     def tight(self) -> bool:
@@ -102,6 +112,16 @@ def replay(problem: Problem, waves: list[tuple[int, ...]], seed: int) -> Run:
         if run.failed:
             break
     return run
+
+
+def halved(problem: Problem, run: Run, numbers: Container[int]) -> Run:
+    waves: list[tuple[int, ...]] = []
+    canaries = set()
+    for number, wave in enumerate(run.waves):
+        if number in run.canaries:
+            canaries.add(len(waves))
+        waves += [wave[: len(wave) // 2], wave[len(wave) // 2 :]] if number in numbers else [wave]
+    return Run(waves, canaries, replay(problem, waves, seed=0).outcomes, narrowed=True)
 
 
 def described(problem: Problem, run: Run) -> tuple[Wave, ...]:

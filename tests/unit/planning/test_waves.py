@@ -1,4 +1,5 @@
 import json
+from itertools import permutations
 
 import pytest
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.cordon import cordon_patch
@@ -14,6 +15,7 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning impo
 from tests.unit.planning.manifests import (
     ZONE,
     apart,
+    budget,
     codes,
     incident_d,
     message,
@@ -136,3 +138,17 @@ def test_a_cluster_too_large_to_score_keeps_to_the_rules(allocatable, verdict):
         assert max(map(len, waves(result))) > 6
     else:
         assert "60000m CPU is missing" in message(result, "pod_has_no_place")
+
+
+@pytest.mark.parametrize("sizes", sorted(set(permutations(("1", "500m", "500m")))))
+def test_only_the_wave_in_which_a_budget_depends_on_luck_is_halved(sizes):
+    """With b and c out, the large pod has a place only if the small ones do not take one spare node each first."""
+    web = {"nodeSelector": {"pool": "web"}}
+    objects = [node(name, "1500m", {"pool": "web"}) for name in "bc"] + [node(name) for name in "ade"]
+    objects += [node(name, "1", {"pool": "web"}) for name in ("spare1", "spare2")]
+    objects += [pod(f"web-{number}", "bbc"[number], cpu, **web) for number, cpu in enumerate(sizes)]
+    result = plan([*objects, budget("web", maxUnavailable=3)], dict.fromkeys("abcde"), max_unavailable=2)
+    assert result.verdict == "fits"
+    assert waves(result)[:2] == [["a"], ["b"]]
+    assert max(map(len, waves(result))) == 2
+    assert [wave.canary for wave in result.waves] == [True] + [False] * (len(result.waves) - 1)
