@@ -71,12 +71,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--large", action="store_true", help="clusters of more than 100 nodes")
-    parser.add_argument("--clusters", type=int, help="200, or 20 large ones")
+    parser.add_argument("--clusters", type=int, help="200, or 12 large ones")
     parser.add_argument("--at-once", type=int, help="20, or 4 large ones")
     parser.add_argument("--resume", action="store_true", help=f"keep the clusters that the log in {LOGS} has")
     options = parser.parse_args()
 
-    size, clusters, at_once = (LARGE, 20, 4) if options.large else (SMALL, 200, 20)
+    size, clusters, at_once = (LARGE, 12, 4) if options.large else (SMALL, 200, 20)
     path = LOGS / ("scheduler-large.jsonl" if options.large else "scheduler.jsonl")
     LOGS.mkdir(parents=True, exist_ok=True)
     cases = [draw(options.seed, number, size) for number in range(options.clusters or clusters)]

@@ -10,7 +10,7 @@ import ssl
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor, as_completed, wait
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from urllib.parse import urlencode
@@ -108,10 +108,11 @@ class Play:
         """Goes on past a refusal and past a stranded pod, to see the end."""
         changes = {each.name: NodeChange(each.cpu_after) for each in self.case.machines if each.cpu_after is not None}
         options = PlanOptions(max_unavailable=self.case.max_unavailable)
-        plan = plan_waves(self._cluster(), changes, options)
+        plan = self._with_heartbeats(plan_waves, self._cluster(), changes, options)
         ending, failed_wave, live_verdict, false_alarms, doubts, broken = "finished", None, None, 0, 0, False
         for number, wave in enumerate(plan.waves, 1):
-            live = check_wave(self._cluster(), wave.nodes, changes, options).verdict if failed_wave is None else None
+            if failed_wave is None:
+                live = self._with_heartbeats(check_wave, self._cluster(), wave.nodes, changes, options).verdict
             for node in wave.nodes:
                 self._cordon(node, True)
             if self._drain(wave.nodes):
@@ -224,6 +225,14 @@ class Play:
             if taints != ({"node.kubernetes.io/unschedulable"} if node["spec"].get("unschedulable") else set()):
                 return False
         return all(claim["status"].get("phase") == "Bound" for claim in self._list("PersistentVolumeClaim"))
+
+    def _with_heartbeats(self, function, *arguments):
+        """Planning several large clusters at once takes long enough for their nodes to be marked as lost."""
+        with ThreadPoolExecutor(1) as pool:
+            call = pool.submit(function, *arguments)
+            while not wait([call], timeout=1).done:
+                self._heartbeat()
+        return call.result()
 
     def _heartbeat(self) -> None:
         if time.monotonic() - self.last_heartbeat > HEARTBEAT_SECONDS:
