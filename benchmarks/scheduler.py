@@ -47,7 +47,7 @@ def report(results: list[Result], large: bool) -> bool:
             "wrong fits: live check warns",
             [each for each in wrong_fits if each.live_verdict != "fits"],
             wrong_fits,
-            0,
+            100 if wrong_fits else 0,
             100,
         ),
         ("wrong fits: live check refuses", having(verdict="fits", live_verdict="does_not_fit"), wrong_fits, 0, 100),
