@@ -154,12 +154,13 @@ def _budget(chance: random.Random, replicas: int) -> dict | None:
 def _may_run(case: Case, app: App, machine: Machine) -> bool:
     neighbours = machine.replicas
     in_zone = Counter(home.zone for home in app.homes if home)
+    zones = {each.zone for each in case.machines[:MOST_ZONES]}  # Machines take the zones in turn.
     allowed = {
         "pool": machine.pool == "blue",
         "affinity": machine.zone != "zone-1",
         "apart": machine not in app.homes,
         "port": not any(each.rule == "port" for each in neighbours),
-        "spread": in_zone[machine.zone] == min(in_zone[each.zone] for each in case.machines[:MOST_ZONES]),
+        "spread": in_zone[machine.zone] == min(in_zone[zone] for zone in zones),
         "gpu": sum(each.rule == "gpu" for each in neighbours) < machine.gpus,
     }
     return (

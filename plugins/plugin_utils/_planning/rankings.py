@@ -73,8 +73,10 @@ class Rankings:
         if candidates.shuffled is None:
             candidates.shuffled = members(candidates.nodes)
             chance.shuffle(candidates.shuffled)
-        start = chance.randrange(len(candidates.shuffled))
-        return filter(self.is_open.__getitem__, candidates.shuffled[start:] + candidates.shuffled[:start])
+        ring = candidates.shuffled
+        start = chance.randrange(len(ring))
+        # Negative indexes wrap round, so the list is not copied for each pod.
+        return filter(self.is_open.__getitem__, map(ring.__getitem__, range(start - len(ring), start)))
 
     def emptiest(self, candidates: Candidates, takes: Callable[[int], bool]) -> int | None:
         ranks, heap = self._ranks, self._heap(candidates)

@@ -31,9 +31,11 @@ def worth_scoring(problem: Problem, width: Width, tight: bool) -> bool:
     """The scheduler puts preferences and spreading replicas before room, so a rough simulation can be too hopeful."""
     if not (problem.rough and problem.drains) or problem.target_pods > _MOST_PODS_SCORED:
         return False
+    if tight:
+        return True
     tenth = len(problem.nodes) // 10
     kinds = {each.profile: each.pod.rules for node in problem.changes for each in problem.evicted(node)}
-    if tight or any(kind.eligible.bit_count() < tenth or _is_drawn_somewhere(rules) for kind, rules in kinds.items()):
+    if any(kind.eligible.bit_count() < tenth or _is_drawn_somewhere(rules) for kind, rules in kinds.items()):
         return True
     # Narrow waves get through a rough simulation even when little room is left.
     return width.most < tenth and _build(problem, Width(tenth + len(width.down), tenth, width.down)).tight

@@ -124,7 +124,7 @@ def test_the_live_check_refuses_when_more_nodes_have_gone_down():
 
 
 @pytest.mark.parametrize(("allocatable", "verdict"), [(3000, "fits"), (1500, "does_not_fit")])
-def test_a_cluster_too_large_to_score_keeps_to_the_rules(allocatable, verdict):
+def test_a_large_cluster_keeps_to_the_rules(allocatable, verdict):
     names = [f"n{number:03}" for number in range(120)]
     objects = [node(name, labels={ZONE: f"z{number % 3}"}) for number, name in enumerate(names)]
     for number, name in enumerate(names):
