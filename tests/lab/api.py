@@ -1,7 +1,9 @@
 """A small client for the lab's API server, independent of the collection's own."""
 
+import errno
 import http.client
 import json
+import socket
 import ssl
 from pathlib import Path
 from typing import Any
@@ -47,6 +49,12 @@ class Api:
             return self.request("GET", "/readyz") == "ok"
         except (OSError, ApiError):
             return False
+
+    def is_gone(self) -> bool:
+        """Nothing listens. A server that is overloaded or dying is not ready, but still takes connections."""
+        with linux.in_network(self._network), socket.socket() as probe:
+            probe.settimeout(5)
+            return probe.connect_ex((places.API_ADDRESS, places.API_PORT)) == errno.ECONNREFUSED
 
     def path(self, kind: str, namespace: str | None = None, name: str | None = None) -> str:
         """`kind` is a kind, a plural or a short name. The namespace is ignored where the kind has none."""

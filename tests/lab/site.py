@@ -251,7 +251,7 @@ class Site:
         if not self.alone:
             raise LabError("Other sites need the API server: open this one with alone=True.")
         places.API_STOPPED.touch()
-        wait_until(lambda: not self.api.is_ready(), "the API server to stop")
+        wait_until(self.api.is_gone, "the API server to stop")
 
     def start_api(self) -> None:
         places.API_STOPPED.unlink(missing_ok=True)

@@ -81,10 +81,12 @@ def test_killed_last_user_takes_the_lab_along():
     wait_until(lambda: not any(map(is_running, processes)))
 
 
-def test_api_server_stops_and_comes_back_with_its_data():
+def test_api_server_stops_and_comes_back_with_its_data(monkeypatch):
     with Site("outage", alone=True) as site:
         site.apply(workloads.budget("web", 1))
-        site.stop_api()
+        with monkeypatch.context() as patched:
+            patched.setattr(site.api, "is_ready", lambda: False)  # as one is that is overloaded or dying
+            site.stop_api()
         with pytest.raises(ConnectionRefusedError):
             site.get("pdb")
         site.start_api()
