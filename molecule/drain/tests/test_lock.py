@@ -4,6 +4,7 @@ import subprocess
 import pytest
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.client import concurrently
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.lock import FleetLock, Holder
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.waiting import ticking
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
 
 from tests.lab.waiting import wait_until
@@ -38,6 +39,18 @@ def test_an_expired_lock_is_taken_and_its_holder_told(lock, api):
     assert lock("next").acquire().holder.run_id == "slow"
     with pytest.raises(CpuManagerError, match=r"run next\) has taken it over"):
         lock("slow").renew()
+
+
+def test_the_lock_outlasts_work_that_never_waits(lock, api):
+    planner = lock("planner", ttl=4)
+    planner.acquire()
+    first_expiry = planner.current().expires_at
+    with ticking(lambda status: planner.renew(), "planning", 0.2):
+        while api.now() <= first_expiry:
+            pass
+        with pytest.raises(CpuManagerError, match="Another rollout is running"):
+            lock("next").acquire()
+    assert planner.release()
 
 
 def test_renewals_extend_and_never_shorten(lock, api):

@@ -1,6 +1,7 @@
 """The order and width of waves as the API server saw them, the check before each, and the watch after it."""
 
 import contextlib
+from pathlib import Path
 
 import pytest
 
@@ -76,6 +77,17 @@ def test_canaries_then_a_zone_at_a_time_then_the_control_plane(site):
     assert waves_in(site, site.writes()[earlier:]) == [{"a1"}, {"b2"}, {"a2", "a3"}, {"b1"}, {"a0"}]
     assert [wave["canary"] for wave in report_of(result)["waves"]] == [True, True, False, False, False]
     assert web.lowest >= 3
+
+
+def test_a_long_plan_and_a_long_check_show_progress(site):
+    """The call that shows it also renews the lock."""
+    slowly = {"ANSIBLE_CALLBACK_PLUGINS": str(Path(__file__).with_name("slow_planner"))}
+    request = {**STATIC, "cpu_manager_reserved_cpus": "2", "cpu_manager_hosts": "a1,a2"}
+
+    result = site.playbook("rollout", vars=request, env=slowly)
+
+    assert result.rc == 0
+    assert "... planning the waves" in result.output and "... checking wave 2 against" in result.output
 
 
 def test_a_wave_whose_room_has_gone_is_stopped_before_its_cordon(site):

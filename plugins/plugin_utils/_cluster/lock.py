@@ -128,7 +128,7 @@ class FleetLock:
         self._api = api
         self._namespace = namespace
         self._path = namespaced(namespace, "configmaps", NAME)
-        self._holder = holder
+        self.holder = holder
         self._ttl = ttl
         self._next_renewal = 0.0
 
@@ -144,11 +144,11 @@ class FleetLock:
             stored = self._api.find(self._path)
             now = self._api.now()
             previous = None if stored is None else _record_in(stored) if take_over else self._readable(stored)
-            if previous and previous.holder == self._holder:
+            if previous and previous.holder == self.holder:
                 previous = None
             if previous and not take_over and not previous.is_stale(now):
                 raise self._held(previous, now)
-            self._write(stored, LockRecord(self._holder, now, now + self._ttl))
+            self._write(stored, LockRecord(self.holder, now, now + self._ttl))
             return previous
 
         return _swapping(attempt)
@@ -166,7 +166,7 @@ class FleetLock:
         def attempt() -> None:
             stored = self._api.find(self._path)
             record = None if stored is None else _record_in(stored)
-            if record is None or record.holder != self._holder:
+            if record is None or record.holder != self.holder:
                 raise self._lost(record)
             now = self._api.now()
             if record.expires_at < now + wanted * (0.9 if ttl is None else 1):
@@ -186,7 +186,7 @@ class FleetLock:
         def attempt() -> bool:
             stored = self._api.find(self._path)
             record = None if stored is None else _record_in(stored)
-            if stored is None or record is None or record.holder != self._holder:
+            if stored is None or record is None or record.holder != self.holder:
                 return False
             unchanged = {key: stored["metadata"][key] for key in ("uid", "resourceVersion")}
             self._api.delete(self._path, {"preconditions": unchanged})

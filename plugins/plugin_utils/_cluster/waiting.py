@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeVar
 
@@ -34,6 +37,24 @@ def throttled(show: Tick, seconds: float = 10) -> Tick:
             show(status)
 
     return tick
+
+
+@contextmanager
+def ticking(tick: Tick, status: str, seconds: float = 1) -> Iterator[None]:
+    """Ticks beside long work that does not poll. What a tick raises is raised when that work is done."""
+    done = threading.Event()
+
+    def keep_ticking() -> None:
+        while not done.wait(seconds):
+            tick(status)
+
+    with ThreadPoolExecutor(1) as beside:
+        ticks = beside.submit(keep_ticking)
+        try:
+            yield
+        finally:
+            done.set()
+    ticks.result()
 
 
 def poll(look: Callable[[], str | None], timeout: float, tick: Tick) -> bool:

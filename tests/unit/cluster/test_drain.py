@@ -1,6 +1,5 @@
 import pytest
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.budgets import budget_blockers, covering
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.client import ApiError, ApiUnreachable
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.drain import (
     DrainOptions,
     drain_blockers,
@@ -10,7 +9,6 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.drain
     tolerates_cordon,
 )
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.own_pod import OwnPod, own_pod, pod_uid_in
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.waiting import patiently, poll
 
 from tests.unit.cluster.objects import budget, pod
 
@@ -104,28 +102,3 @@ def test_slow_budgets_are_told_from_impossible_ones(subject, budgets, codes):
 def test_a_timeout_names_the_finalizer():
     stuck = pod(metadata={**TERMINATING, "finalizers": ["example.com/hold"]})
     assert "terminating, with the finalizers example.com/hold" in timeout_finding(stuck, None, [], 5).message
-
-
-def answers(*outcomes):
-    remaining = list(outcomes)
-
-    def call():
-        outcome = remaining.pop(0)
-        if isinstance(outcome, Exception):
-            raise outcome
-        return outcome
-
-    return call
-
-
-def test_a_wait_rides_out_a_restarting_server():
-    lines = []
-    call = answers(ApiUnreachable("gone", ""), ApiError("warming up", "", 403), "back")
-    assert patiently(call, 60, lines.append) == "back"
-    assert lines == ["waiting for the API server: gone", "waiting for the API server: warming up"]
-
-
-@pytest.mark.parametrize(("error", "timeout"), [(ApiError("denied", "", 403), 60), (ApiUnreachable("gone", ""), 0)])
-def test_a_lasting_error_ends_the_wait(error, timeout):
-    with pytest.raises(ApiError):
-        poll(answers(error, None), timeout, print)

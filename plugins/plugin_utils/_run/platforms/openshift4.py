@@ -16,7 +16,7 @@ from ..._cluster.nodes import is_control_plane, name_of, read_node
 from ..._cluster.own_pod import own_pod
 from ..._cluster.pods import pods_on_all
 from ..._cluster.verify import live_settings
-from ..._cluster.waiting import patiently
+from ..._cluster.waiting import patiently, ticking
 from ..._errors import CpuManagerError, Refused
 from ..._findings import Code, Finding, errors_in
 from ..._flavors.openshift4 import USE_THE_POOL
@@ -30,6 +30,7 @@ from ..._openshift.pool import Pool, is_done, machine_state, read_pool, target_o
 from ..._openshift.proving import ProofOptions, Prover
 from ..._openshift.revisions import revision_findings, wait_for_revisions
 from ..._planning import parse_max_unavailable, plan_waves, read_cluster
+from ..._planning.interface import CapacityPlan
 from ..._report.model import NodeReport
 from ..capacity import accept_capacity, drain_options, plan_options
 from ..step import Step
@@ -170,16 +171,21 @@ def _check_capacity(step: Step, work: _Work) -> None:
         pods = [pod for pod in pods if not pod["metadata"]["namespace"].startswith(_PLATFORM_NAMESPACES)]
         if blockers := drain_blockers(pods, drain_options(step.variables), own_pod(step.action.environment())):
             raise Refused(blockers)
-    cluster = read_cluster(step.api)
+    with ticking(step.tick, "checking capacity"):
+        capacity = _plan_capacity(step, work)
+    run.capacity = replace(capacity, waves=())  # the operator picks the order
+    accept_capacity(step, capacity.findings)
+
+
+def _plan_capacity(step: Step, work: _Work) -> CapacityPlan:
+    pool, cluster = work.pool, read_cluster(step.api)
     for node in pool.nodes:
         name = name_of(node)
         if name in cluster.nodes and not is_done(node, machine_state(node, "currentConfig")):
             # The operator is at work on it, and will undo its own cordon.
             cluster.nodes[name] = replace(cluster.nodes[name], held_by_us=True, cordon_stays=False)
     options = replace(plan_options(step), max_unavailable=_width(pool), max_width=None, ordered=False)
-    capacity = plan_waves(cluster, {name: work.predictions[name].change for name in work.pending}, options)
-    run.capacity = replace(capacity, waves=())  # the operator picks the order
-    accept_capacity(step, capacity.findings)
+    return plan_waves(cluster, {name: work.predictions[name].change for name in work.pending}, options)
 
 
 def _control_plane(pool: Pool) -> list[str]:

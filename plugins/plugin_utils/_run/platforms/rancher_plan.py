@@ -21,7 +21,7 @@ from ..._cluster.nodes import name_of
 from ..._cluster.own_pod import own_pod
 from ..._cluster.pods import pods_on_all
 from ..._cluster.verify import live_settings
-from ..._cluster.waiting import some
+from ..._cluster.waiting import some, ticking
 from ..._errors import CpuManagerError, Refused
 from ..._findings import Code
 from ..._flavors.base import OWNED_ELSEWHERE
@@ -236,7 +236,8 @@ def _check_capacity(step: Step, hosts: Sequence[Host], changing: Sequence[Host])
     changes = {host.node_name: node_change(host.planned) for host in changing}
     pinned = {host.node_name: pinning for host in hosts if (pinning := pinning_of(host.planned.before))}
     options = replace(plan_options(step), pinned=pinned, ordered=False)
-    capacity = plan_waves(read_cluster(step.api), changes, options)
+    with ticking(step.tick, "checking capacity"):
+        capacity = plan_waves(read_cluster(step.api), changes, options)
     step.run.capacity = replace(capacity, waves=())  # the order is Rancher's
     if step.run.drains:
         pods = pods_on_all(step.api, changes)

@@ -8,6 +8,7 @@ from ..._cluster.client import concurrently
 from ..._cluster.drain import clear_completed
 from ..._cluster.drain import drain as drain_nodes
 from ..._cluster.static_pods import wait_for_static_pods
+from ..._cluster.waiting import ticking
 from ..._errors import CpuManagerError
 from ..._findings import Code
 from ..._planning import check_wave, read_cluster
@@ -83,7 +84,8 @@ def _check_against_live_cluster(step: Step, hosts: list[Host]) -> None:
     ahead = {node for wave in (step.run.capacity.waves[number:] if step.run.capacity else ()) for node in wave.nodes}
     changes = {name: change for name, change in step.run.node_changes.items() if name in ahead}
     names = [host.node_name for host in hosts]
-    check = check_wave(read_cluster(step.api), names, changes, plan_options(step))
+    with ticking(step.tick, f"checking wave {number + 1} against the live cluster"):
+        check = check_wave(read_cluster(step.api), names, changes, plan_options(step))
     findings = check.findings
     if check.verdict == "unknown" and step.run.capacity and step.run.capacity.verdict == "fits":
         findings += (

@@ -16,6 +16,7 @@ from ..._cluster.nodes import NODE_AMBIGUOUS, NodeIndex, match_node, name_of
 from ..._cluster.own_pod import own_pod
 from ..._cluster.pods import pods_on_all
 from ..._cluster.verify import live_settings
+from ..._cluster.waiting import ticking
 from ..._errors import CpuManagerError, Refused
 from ..._findings import Code
 from ..._kubelet.flags import last_value
@@ -53,7 +54,8 @@ def plan(step: Step) -> None:
     if step.whole_play:
         pinned = {host.node_name: pinning_of(host.planned.before) for host in hosts}
         step.store.save("pinned", {name: pinning for name, pinning in pinned.items() if pinning})
-    capacity = step.run.capacity = plan_waves(read_cluster(step.api), step.run.node_changes, plan_options(step))
+    with ticking(step.tick, "planning the waves"):
+        capacity = step.run.capacity = plan_waves(read_cluster(step.api), step.run.node_changes, plan_options(step))
 
     by_node = {host.node_name: host for host in pending}
     for name in capacity.deferred:
@@ -129,11 +131,10 @@ def take_lock(step: Step) -> None:
     """In someone else's play there is no last task of ours to release it, so only the node's own lock is taken."""
     if step.run.playbook is None or step.run.holder:
         return
-    holder = Holder.for_process(step.run.id, os.getppid())
-    lock = FleetLock(step.api, step.variables.lock_namespace, holder)
+    lock = _lock_for(step)
     if not step.action.check_mode:
         lock.acquire(step.variables.take_over_lock)
-        step.run.holder, step.lock = holder, lock
+        step.run.holder, step.lock = lock.holder, lock
     elif (held := lock.current()) and not held.is_stale(step.api.now()):
         message = f"{held.holder.user} on {held.holder.machine} is rolling out now, so this plan may not hold."
         step.note([LOCK_HELD.finding(message, "Plan again when that run has ended.", severity="warning")])
@@ -143,9 +144,13 @@ def _adopt_dead_lock(step: Step) -> None:
     """A run that died after its last node leaves only its lock. Ours is released with the report."""
     if step.run.playbook is None or step.run.holder or step.errors or step.action.check_mode:
         return
-    held = FleetLock(step.api, step.variables.lock_namespace, Holder.for_process(step.run.id, os.getppid())).current()
+    held = _lock_for(step).current()
     if held and held.is_stale(step.api.now()):
         take_lock(step)
+
+
+def _lock_for(step: Step) -> FleetLock:
+    return FleetLock(step.api, step.variables.lock_namespace, Holder.for_process(step.run.id, os.getppid()))
 
 
 def _require_whole_fleet(step: Step, hosts: list[Host]) -> None:
