@@ -23,10 +23,10 @@ RETURNS_TO_CORDONED = Code("pod_tolerates_cordon", "info", "A pod can be schedul
 def drain_findings(problem: Problem) -> Iterator[Finding]:
     if not problem.drains:
         return
-    evicted = [each for node in problem.changes for each in problem.evicted(node)]
-    yield from _budget_findings(problem, evicted)
+    yield from _budget_findings(problem)
 
-    moved = [each for each in evicted if each.pod.on_drain == "moves"]
+    unusual = {profile for profile in problem.moving if profile.unmodelled or profile.uses_down_nodes}
+    moved = [each for each in problem.leaving if each.profile in unusual and each.pod.on_drain == "moves"]
     by_rule: defaultdict[str, list[Workload]] = defaultdict(list)
     for workload in moved:
         for rule in workload.profile.unmodelled:
@@ -48,9 +48,9 @@ def drain_findings(problem: Problem) -> Iterator[Finding]:
         )
 
 
-def _budget_findings(problem: Problem, evicted: list[Workload]) -> Iterator[Finding]:
+def _budget_findings(problem: Problem) -> Iterator[Finding]:
     shared: defaultdict[tuple[int, ...], list[Workload]] = defaultdict(list)
-    for workload in evicted:
+    for workload in problem.leaving:
         if workload.profile.budgets and workload.pod.state != "pending":  # A Pending pod is evicted regardless.
             shared[workload.profile.budgets].append(workload)
     for budgets, pods in shared.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -93,6 +94,16 @@ class Problem:
 
     def staying(self, node: int) -> list[Workload]:
         return [each for each in self.running[node] if not self.drains or each.pod.on_drain == "stays"]
+
+    @cached_property
+    def leaving(self) -> list[Workload]:
+        """What the drains of all targets evict."""
+        return [each for node in self.changes for each in self.evicted(node)]
+
+    @cached_property
+    def moving(self) -> Counter[Profile]:
+        """How many of those are replaced, of each kind."""
+        return Counter(each.profile for each in self.leaving if each.pod.on_drain == "moves")
 
     @cached_property
     def target_pods(self) -> int:

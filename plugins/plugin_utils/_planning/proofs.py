@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from .._kubelet.wording import counted
 from .nodesets import NodeSet, members
@@ -29,8 +30,10 @@ def prove_no_place(problem: Problem, changed: Collection[int], totals_only: bool
     """Once the `changed` nodes have been drained and are back."""
     room = Room(problem, changed)
     items: defaultdict[Item, list[Workload]] = defaultdict(list)
+    # An item's hash takes longer the more nodes there are, so each is looked up once for all replicas.
+    pods_like = cache(lambda profile: items[room.item(profile)])
     for workload in room.moved:
-        items[room.item(workload.profile)].append(workload)
+        pods_like(workload.profile).append(workload)
     for workload in room.preemptible:
         items[room.preemptible_item(workload)].append(workload)
     if totals_only:

@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from functools import cache
 
 from .nodesets import NodeSet, members, node_set
 from .objects import Demand
@@ -38,8 +37,9 @@ class Room:
         in_motion = [*self.moved, *also_sizing]
         wanted = {resource for each in in_motion for resource, _ in each.pod.demand.amounts}
         self.resources = ("cpu", *sorted(wanted - {"cpu"}), EXCLUSIVE)
-        self.size = cache(self._size)
-        self.item = cache(self._item)
+        # A cache of a bound method would be a cycle, and keep the whole problem alive until the collector runs.
+        self._sizes: dict[Demand, tuple[int, ...]] = {}
+        self._items: dict[Profile, Item] = {}
 
         self.preemptible: list[Workload] = []  # They too need a place, but it may be another than today's.
         self.free: dict[int, tuple[int, ...]] = {}
@@ -59,6 +59,17 @@ class Room:
             for workload in fixed:
                 for tally in workload.profile.counted_in:
                     self._taken[tally] |= tally.domains.nodes.get(tally.domains.of_node[node], 0)
+
+    def size(self, demand: Demand) -> tuple[int, ...]:
+        if demand not in self._sizes:
+            amounts = {**dict(demand.amounts), EXCLUSIVE: demand.exclusive_total}
+            self._sizes[demand] = tuple(amounts.get(resource, 0) for resource in self.resources)
+        return self._sizes[demand]
+
+    def item(self, profile: Profile) -> Item:
+        if profile not in self._items:
+            self._items[profile] = self._item(profile)
+        return self._items[profile]
 
     def allowed(self, profile: Profile) -> NodeSet:
         """The nodes that its rules allow, however full they are."""
@@ -97,10 +108,6 @@ class Room:
     def _item(self, profile: Profile) -> Item:
         eligible = self.allowed(profile) & ~self.unable_to_pin(profile.demand)
         return Item(self.size(profile.demand), eligible, profile.counted_in, profile.avoids)
-
-    def _size(self, demand: Demand) -> tuple[int, ...]:
-        amounts = {**dict(demand.amounts), EXCLUSIVE: demand.exclusive_total}
-        return tuple(amounts.get(resource, 0) for resource in self.resources)
 
     def _capacity(self, node: int, changed: bool, midway: bool) -> list[int]:
         amounts = self._problem.allocatable(node, changed)

@@ -34,7 +34,7 @@ def worth_scoring(problem: Problem, width: Width, tight: bool) -> bool:
     if tight:
         return True
     tenth = len(problem.nodes) // 10
-    kinds = {each.profile: each.pod.rules for node in problem.changes for each in problem.evicted(node)}
+    kinds = {each.profile: each.pod.rules for each in problem.leaving}
     if any(kind.eligible.bit_count() < tenth or _is_drawn_somewhere(rules) for kind, rules in kinds.items()):
         return True
     # Narrow waves get through a rough simulation even when little room is left.

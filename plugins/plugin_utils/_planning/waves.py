@@ -171,12 +171,11 @@ def _headrooms(problem: Problem, waves: list[tuple[int, ...]]) -> list[int]:
 
     if not problem.drains:
         return [sum(unrequested(node, True) for node in wave) for wave in waves]
-    moved = [each for node in problem.changes for each in problem.evicted(node) if each.pod.on_drain == "moves"]
     usable = 0
-    for nodes in {each.profile.eligible for each in moved} or {problem.index.tolerated(())}:
+    for nodes in {profile.eligible for profile in problem.moving} or {problem.index.tolerated(())}:
         usable |= nodes
     offered = {node: unrequested(node, False) for node in members(usable & problem.up)}
-    total = sum(offered.values()) - sum(each.pod.demand.cpu for each in moved)
+    total = sum(offered.values()) - sum(profile.demand.cpu * count for profile, count in problem.moving.items())
     headrooms = []
     for wave in waves:
         total -= sum(offered.get(node, 0) for node in wave)

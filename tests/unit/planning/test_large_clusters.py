@@ -1,6 +1,7 @@
 """Above 100 nodes the planner takes shortcuts, and must know when not to trust them."""
 
 import random
+import weakref
 from collections import Counter
 
 import pytest
@@ -10,9 +11,11 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning impo
     check_wave,
     cluster_from_objects,
 )
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.collector import collector_paused
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.ledger import Ledger
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.placement import Placement
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.problem import Problem
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.proofs import prove_no_place
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.simulation import Simulation
 
 from tests.unit.planning.manifests import ZONE, apart, budget, message, node, plan, pod, spread
@@ -163,3 +166,13 @@ def test_the_check_before_a_wave_always_scores_nodes():
     changes = {name: NodeChange(cpu) for name, cpu in changes.items()}
     options = PlanOptions(max_unavailable=20)
     assert check_wave(cluster_from_objects(objects), ["n000", "shrinking"], changes, options).verdict == "unknown"
+
+
+def test_a_proof_and_a_simulation_let_go_of_the_problem_without_the_collector():
+    with collector_paused():
+        problem = tight_problem(random.Random(1))
+        prove_no_place(problem, problem.changes)
+        Simulation(problem, seed=0).play([0, 1])
+        watched = weakref.ref(problem)
+        del problem
+        assert watched() is None
