@@ -25,8 +25,6 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning impo
     plan_waves,
 )
 
-from benchmarks.turns import in_turns
-
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
 PODS_PER_NODE = 30
@@ -184,18 +182,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=5000)
     parser.add_argument("--rounds", type=int, default=5, help="the median of their ratios counts")
-    parser.add_argument("--turn", type=float, default=0.5, help="seconds that one size runs before the other goes on")
     options = parser.parse_args()
     few = options.nodes // 10
     small_texts, large_texts = pages(few), pages(options.nodes)
-    small, large, growths = [], [], []
+    # The small cluster gets as much time in all, on both sides of each large run, so that a busy machine slows both.
+    small = [measure(few, small_texts) for _ in range(5)]
+    large, growths = [], []
     for _ in range(options.rounds):
-        once, repeats = in_turns(
-            lambda: measure(options.nodes, large_texts), lambda: measure(few, small_texts), options.turn
-        )
-        large.append(once)
-        small += repeats
-        growths.append(once.planning / mean(timing.planning for timing in repeats))
+        large.append(measure(options.nodes, large_texts))
+        small += [measure(few, small_texts) for _ in range(5)]
+        growths.append(large[-1].planning / mean(timing.planning for timing in small[-10:]))
     for timings in (small, large):
         parsing, planning = median(each.parsing for each in timings), median(each.planning for each in timings)
         print(f"{timings[0].work}: parsing {parsing:.2f} s, planning {planning:.2f} s")
@@ -203,8 +199,7 @@ def main() -> int:
     print(f"planning takes {against_parsing:.1f} times as long as parsing (at most 5)")
     print(f"ten times the cluster takes {against_small:.1f} times as long (at most 12)")
     print(f"  round by round: {', '.join(f'{growth:.1f}' for growth in growths)}")
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024
-    print(f"peak memory {peak} MiB, with all the JSON text held")
+    print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MiB, with all the JSON text held")
     return 0 if against_parsing <= 5 and against_small <= 12 else 1
 
 
