@@ -181,7 +181,7 @@ def measure(nodes: int, texts: list[str]) -> Timing:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=5000)
-    parser.add_argument("--rounds", type=int, default=5, help="the median of their ratios counts")
+    parser.add_argument("--rounds", type=int, default=15, help="the median of their ratios counts")
     options = parser.parse_args()
     few = options.nodes // 10
     small_texts, large_texts = pages(few), pages(options.nodes)
