@@ -46,7 +46,7 @@ def converted(site):
 def held_at(site, node, variables):
     """Starts a rollout, and keeps it at this node's restart until the end of the block."""
     node.write(GATE, "[Service]\nExecStartPre=/bin/sh -c 'touch /run/held; until [ -e /run/go ]; do sleep 0.1; done'\n")
-    node.run("systemctl daemon-reload")
+    node.run("rm -f /run/held /run/go; systemctl daemon-reload")
     run = site.start_playbook("rollout", vars=variables)
     try:
         wait_until(lambda: node.exists("/run/held") or run.process.poll() is not None, "the restart", 600)
@@ -88,6 +88,26 @@ def test_a_long_plan_and_a_long_check_show_progress(site):
 
     assert result.rc == 0
     assert "... planning the waves" in result.output and "... checking wave 2 against" in result.output
+
+
+def test_a_wave_that_is_no_longer_sure_to_fit_is_stopped_before_its_cordon(site):
+    a1, a2 = site.node("a1"), site.node("a2")
+    earlier, untouched = len(site.writes()), fingerprint(a2)
+    request = {**STATIC, "cpu_manager_reserved_cpus": "3", "cpu_manager_hosts": "a1,a2"}
+
+    with held_at(site, a1, request) as run:
+        site.apply(deployment("batch", schedulerName="another", nodeName=a2.node_name), wait=True)
+    result = run.wait()
+    site.delete("deployment", "batch")
+    wait_until(lambda: not site.pods("batch"), "the pod to go")
+
+    report = report_of(result)
+    assert result.rc != 0 and report["capacity_verdict"] == "fits"
+    (halt,) = findings(report, "capacity_plan_outdated")
+    assert "wave 2" in halt["message"]
+    (cause,) = findings(report, "constraint_not_modelled")
+    assert f"{site.namespace}/batch-" in cause["message"]
+    assert waves_in(site, site.writes()[earlier:]) == [{"a1"}] and fingerprint(a2) == untouched
 
 
 def test_a_wave_whose_room_has_gone_is_stopped_before_its_cordon(site):
