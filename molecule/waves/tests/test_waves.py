@@ -99,7 +99,6 @@ def test_a_wave_that_is_no_longer_sure_to_fit_is_stopped_before_its_cordon(site)
         site.apply(deployment("batch", schedulerName="another", nodeName=a2.node_name), wait=True)
     result = run.wait()
     site.delete("deployment", "batch")
-    wait_until(lambda: not site.pods("batch"), "the pod to go")
 
     report = report_of(result)
     assert result.rc != 0 and report["capacity_verdict"] == "fits"
