@@ -52,7 +52,7 @@ def plugin(name: str) -> ModuleType:
 
 
 def variables() -> list[tuple[str, object, str]]:
-    module = plugin("plugin_utils._run.variables")
+    module = plugin("plugin_utils._fleet.variables")
     return [
         (module.PREFIX + each.name, each.default, each.metadata["doc"] + " *Whole run.*" * each.metadata["fleet"])
         for each in fields(module.Variables)
@@ -60,7 +60,7 @@ def variables() -> list[tuple[str, object, str]]:
 
 
 def codes() -> list:
-    kind = plugin("plugin_utils._findings").Code
+    kind = plugin("plugin_utils._common.findings").Code
     paths = [
         path for place in ("plugin_utils", "action", "filter") for path in (ROOT / "plugins" / place).rglob("*.py")
     ]

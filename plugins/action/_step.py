@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._flavors import all_flavors
+from ..plugin_utils._distributions import all_flavors
 from ..plugin_utils._run.step import StepAction
 from ..plugin_utils._run.steps import survey  # noqa: F401
 

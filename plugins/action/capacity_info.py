@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._action import Action
+from ..plugin_utils._actions.base import Action
 from ..plugin_utils._cluster.connection import CONNECTION_SPEC, connect
 from ..plugin_utils._planning import PlanOptions, parse_max_unavailable, plan_waves, read_cluster, read_cluster_file
 from ..plugin_utils._planning.changes import parse_changes

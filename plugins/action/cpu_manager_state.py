@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._change.node_action import NodeAction
-from ..plugin_utils._change.state_files import STATE_SPEC, judge_state
-from ..plugin_utils._errors import CpuManagerError, Refused
-from ..plugin_utils._findings import Code, errors_in
+from ..plugin_utils._actions.node_action import NodeAction
+from ..plugin_utils._actions.state_files import STATE_SPEC, judge_state
+from ..plugin_utils._common.errors import CpuManagerError, Refused
+from ..plugin_utils._common.findings import Code, errors_in
 
 STATE_IN_USE = Code("state_in_use", "error", "A healthy kubelet is using the state file, and would write it back.")
 
@@ -20,8 +20,8 @@ class ActionModule(NodeAction):
     }
 
     def perform(self, options: dict[str, Any]) -> dict[str, Any]:
-        visitor = self.visitor(options)
-        files = judge_state(visitor, options)
+        session = self.session(options)
+        files = judge_state(session, options)
         verdict = files.verdict
         if options["state"] == "absent":
             names = [name for name, text in files.texts.items() if text is not None]
@@ -37,7 +37,7 @@ class ActionModule(NodeAction):
                 STATE_IN_USE,
             )
 
-        backups = visitor.move_aside(paths) if paths and not self.check_mode else []
+        backups = session.move_aside(paths) if paths and not self.check_mode else []
         result = {**files.as_result(), "changed": bool(paths), "reset": paths, "backups": backups}
         if self.diff_mode:
             result["diff"] = {"before": "".join(f"{path}\n" for path in paths), "after": ""}

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._change.node_action import CHANGE_SPEC, NodeAction
+from ..plugin_utils._actions.node_action import CHANGE_SPEC, NodeAction
 from ..plugin_utils._change.plan import require_start
-from ..plugin_utils._change.visit import Timeouts
-from ..plugin_utils._errors import Refused
+from ..plugin_utils._common.errors import Refused
+from ..plugin_utils._fleet.node_session import Timeouts
 
 
 class ActionModule(NodeAction):
@@ -20,8 +20,8 @@ class ActionModule(NodeAction):
 
     def perform(self, options: dict[str, Any]) -> dict[str, Any]:
         timeouts = Timeouts(options["start_timeout"], options["stable_seconds"], options["reconnect_timeout"])
-        visitor = self.visitor(options, timeouts)
-        change = require_start(self.planned(visitor, options), options["allow_unknown"])
+        session = self.session(options, timeouts)
+        change = require_start(self.planned(session, options), options["allow_unknown"])
         result = {
             **self.described(change),
             "changed": change.restart_required,
@@ -31,7 +31,7 @@ class ActionModule(NodeAction):
         }
         reading = change.before
         if change.restart_required and not self.check_mode:
-            outcome = visitor.transact(change, "change")
+            outcome = session.transact(change, "change")
             if not outcome.committed:
                 raise Refused([outcome.failure()])
             reading = outcome.reading

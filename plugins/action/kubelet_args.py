@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from ..plugin_utils._change.node_action import CHANGE_SPEC, NodeAction
+from ..plugin_utils._actions.node_action import CHANGE_SPEC, NodeAction
 from ..plugin_utils._change.plan import STATE_RESET, Change, require_start
-from ..plugin_utils._errors import CpuManagerError, Refused
-from ..plugin_utils._findings import Code
+from ..plugin_utils._common.errors import CpuManagerError, Refused
+from ..plugin_utils._common.findings import Code
 
 RESET_PENDING = Code("reset_pending", "error", "The kubelet's next start needs a reset that this module does not make.")
 
@@ -21,8 +21,8 @@ class ActionModule(NodeAction):
     }
 
     def perform(self, options: dict[str, Any]) -> dict[str, Any]:
-        visitor = self.visitor(options)
-        change = self.planned(visitor, options)
+        session = self.session(options)
+        change = self.planned(session, options)
         before = change.before
         if not options["allow_invalid"]:
             change = require_start(change, options["allow_unknown"])
@@ -42,7 +42,7 @@ class ActionModule(NodeAction):
         # Under a running kubelet a reload is the caller's to time: it can take GPUs away from containers.
         reloads = before.is_down
         if change.writes and not self.check_mode:
-            outcome = visitor.transact(edit_only, "change", restart=False, reload=reloads)
+            outcome = session.transact(edit_only, "change", restart=False, reload=reloads)
             if not outcome.committed:
                 raise Refused([outcome.failure()])
         return {

@@ -8,11 +8,11 @@ from typing import Any
 import yaml
 from ansible.utils.display import Display
 
-from ..plugin_utils._action import Action
-from ..plugin_utils._errors import CpuManagerError
+from ..plugin_utils._actions.base import Action
+from ..plugin_utils._common.errors import CpuManagerError
+from ..plugin_utils._distributions.file_formats import FORMATS, HAVE_VARIABLES, choose_format
 from ..plugin_utils._formats import env_file
 from ..plugin_utils._formats.argument_variables import check_name
-from ..plugin_utils._formats.by_name import FORMATS, HAVE_VARIABLES, choose_format
 from ..plugin_utils._kubelet.settings import Settings, normalise_settings
 
 

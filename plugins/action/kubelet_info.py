@@ -5,15 +5,16 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from ..plugin_utils._change import diagnosis, pins
-from ..plugin_utils._change.node_action import FLAVOR_SPEC, NodeAction
+from ..plugin_utils._actions.node_action import FLAVOR_SPEC, NodeAction
+from ..plugin_utils._change import diagnosis
 from ..plugin_utils._change.plan import Wanted, plan_change
-from ..plugin_utils._change.reading import Reading
 from ..plugin_utils._kubelet.cpuset import format_cpuset
 from ..plugin_utils._kubelet.fields import DEFAULTS, FIELDS
 from ..plugin_utils._kubelet.settings import normalise_settings
 from ..plugin_utils._kubelet.verdict import Verdict
 from ..plugin_utils._kubelet.version import Version
+from ..plugin_utils._node import cpusets
+from ..plugin_utils._node.reading import Reading
 
 
 class ActionModule(NodeAction):
@@ -22,7 +23,7 @@ class ActionModule(NodeAction):
     def perform(self, options: dict[str, Any]) -> dict[str, Any]:
         wanted = Wanted(normalise_settings(options["settings"]))
         version = Version.parse(options["kubelet_version"]) if options["kubelet_version"] else None
-        return self.visitor(options).study(lambda reading: _information(reading, wanted, version))
+        return self.session(options).study(lambda reading: _information(reading, wanted, version))
 
 
 def _information(reading: Reading, wanted: Wanted, version: Version | None) -> dict[str, Any]:
@@ -32,7 +33,7 @@ def _information(reading: Reading, wanted: Wanted, version: Version | None) -> d
         asked_about = reading.on(reading.snapshot.with_files(edit.texts).assuming(edit.overrides))
     verdict = replace(asked_about, what_if_version=version).verdict
     topology = reading.topology
-    findings = [*verdict.findings, *diagnosis.health(reading), *pins.stale_cpusets(reading)]
+    findings = [*verdict.findings, *diagnosis.health(reading), *cpusets.stale_cpusets(reading)]
     return {
         "flavor": reading.flavor.name,
         "version": str(reading.inputs.version),
@@ -45,7 +46,7 @@ def _information(reading: Reading, wanted: Wanted, version: Version | None) -> d
             "shape": topology.shape,
         },
         "settings": {name: _setting(reading, name) for name in FIELDS},
-        "exclusive": pins.exclusive(reading),
+        "exclusive": cpusets.exclusive(reading),
         "verdict": _verdict(verdict),
         "findings": [finding.as_dict() for finding in findings],
     }

@@ -5,18 +5,18 @@ from __future__ import annotations
 from dataclasses import fields
 from typing import Any
 
-from ..plugin_utils._action import Action
+from ..plugin_utils._actions.base import Action
+from ..plugin_utils._actions.options import require_at_least
 from ..plugin_utils._cluster.budgets import budget_blockers, budgets_for
 from ..plugin_utils._cluster.client import ApiClient, Json
 from ..plugin_utils._cluster.connection import CONNECTION_SPEC, connect, preload
 from ..plugin_utils._cluster.cordon import cordon, cordon_patch, cordoned_by_us, held_by_us, release, release_patch
 from ..plugin_utils._cluster.drain import DrainOptions, drain, drain_blockers, pods_to_evict
 from ..plugin_utils._cluster.nodes import is_cordoned, read_node
-from ..plugin_utils._cluster.options import require_at_least
 from ..plugin_utils._cluster.own_pod import own_pod
 from ..plugin_utils._cluster.waiting import throttled
 from ..plugin_utils._cluster.workloads import remember
-from ..plugin_utils._errors import CpuManagerError, Refused
+from ..plugin_utils._common.errors import CpuManagerError, Refused
 
 # Ansible imports this file before it forks, so the import is paid once and not by every task.
 preload()

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..plugin_utils._action import Action
+from ..plugin_utils._actions.base import Action
+from ..plugin_utils._actions.options import require_at_least
 from ..plugin_utils._cluster.client import ApiClient
 from ..plugin_utils._cluster.connection import CONNECTION_SPEC, connect, preload
-from ..plugin_utils._cluster.options import require_at_least
+from ..plugin_utils._cluster.kubelet_health import Expectation, verify_kubelet
 from ..plugin_utils._cluster.probe import run_probe
 from ..plugin_utils._cluster.static_pods import wait_for_static_pods
-from ..plugin_utils._cluster.verify import Check, Expectation, findings_for, verify_kubelet
 from ..plugin_utils._cluster.waiting import Tick, patiently, throttled
 from ..plugin_utils._cluster.workloads import PodsBefore, recreate_rejected, remember, wait_for_displaced, wait_for_pods
-from ..plugin_utils._errors import Refused
-from ..plugin_utils._findings import Finding, errors_in
+from ..plugin_utils._common.checks import CheckResult, findings_for
+from ..plugin_utils._common.errors import Refused
+from ..plugin_utils._common.findings import Finding, errors_in
 from ..plugin_utils._kubelet.cpuset import parse_cpuset
 from ..plugin_utils._kubelet.quantity import millicores
 from ..plugin_utils._kubelet.settings import normalise_settings
@@ -76,14 +77,14 @@ class Verification:
             options["boot_id"],
         )
         self.before = PodsBefore.from_dict(options["pods_before"]) if options["pods_before"] else None
-        self.checks: list[Check] = []
+        self.checks: list[CheckResult] = []
         self.findings: list[Finding] = []
         self.recreated: list[str] = []
 
     def run(self) -> None:
         self.checks = verify_kubelet(self.api, self.name, self.expected, self.options["timeout"], self.tick)
         self.findings = findings_for(self.checks, self.name)
-        steps: dict[str, Callable[[], Check]] = {
+        steps: dict[str, Callable[[], CheckResult]] = {
             "static_pods": self._static_pods,
             "pods": self._pods,
             "workloads": self._workloads,
@@ -91,19 +92,19 @@ class Verification:
         }
         for name, step in steps.items():
             if errors_in(self.findings):
-                self.checks.append(Check(name, "not_checked", "an earlier check failed"))
+                self.checks.append(CheckResult(name, "not_checked", "an earlier check failed"))
                 continue
             try:
                 self.checks.append(step())
             except Refused as refusal:
                 self.findings += refusal.reasons
-                self.checks.append(Check(name, "failed", refusal.message.rstrip(".")))
+                self.checks.append(CheckResult(name, "failed", refusal.message.rstrip(".")))
 
-    def _static_pods(self) -> Check:
+    def _static_pods(self) -> CheckResult:
         timeout, expected = self.options["pods_timeout"], self.options["static_pods"]
         return wait_for_static_pods(self.api, self.name, timeout, self.tick, expected)
 
-    def _pods(self) -> Check:
+    def _pods(self) -> CheckResult:
         api, names, timeout, watch = self.api, [self.name], self.options["pods_timeout"], self.options["watch_seconds"]
         before = self.before or patiently(lambda: remember(api, names, self.expected.restarted_at), timeout, self.tick)
         findings = wait_for_pods(api, names, before, timeout, self.tick, watch)
@@ -116,24 +117,24 @@ class Verification:
             raise Refused(findings)
         self.findings += findings
         if self.before:
-            return Check("pods", "passed", "the pods that stayed are Ready, and none was rejected")
-        return Check(
+            return CheckResult("pods", "passed", "the pods that stayed are Ready, and none was rejected")
+        return CheckResult(
             "pods", "passed", "no pod was newly rejected or is stuck; there is no `pods_before` to compare with"
         )
 
-    def _workloads(self) -> Check:
+    def _workloads(self) -> CheckResult:
         if self.before is None:
-            return Check("workloads", "not_checked", "no `pods_before` was given")
+            return CheckResult("workloads", "not_checked", "no `pods_before` was given")
         deferred = wait_for_displaced(self.api, self.before, self.options["pods_timeout"], self.tick)
         self.findings += deferred
         if deferred:
-            return Check("workloads", "not_checked", "some pods cannot be placed while the node is cordoned")
-        return Check("workloads", "passed", "the owners of evicted pods have as many Ready pods as before")
+            return CheckResult("workloads", "not_checked", "some pods cannot be placed while the node is cordoned")
+        return CheckResult("workloads", "passed", "the owners of evicted pods have as many Ready pods as before")
 
-    def _probe(self) -> Check:
+    def _probe(self) -> CheckResult:
         options = self.options
         if not options["probe_image"] or self.check_mode:
-            return Check(
+            return CheckResult(
                 "probe", "not_checked", "check mode" if options["probe_image"] else "no `probe_image` was given"
             )
         check = run_probe(

@@ -5,18 +5,18 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from ..plugin_utils._action import Action
+from ..plugin_utils._actions.base import Action
+from ..plugin_utils._actions.options import require_at_least
 from ..plugin_utils._cluster.client import ApiClient
 from ..plugin_utils._cluster.connection import CONNECTION_SPEC, connect, preload
-from ..plugin_utils._cluster.options import require_at_least
 from ..plugin_utils._cluster.waiting import throttled
-from ..plugin_utils._errors import CpuManagerError, Refused
-from ..plugin_utils._findings import Finding, errors_in
+from ..plugin_utils._common.errors import CpuManagerError, Refused
+from ..plugin_utils._common.findings import Finding, errors_in
+from ..plugin_utils._distributions.openshift4 import pool_update, preflight
+from ..plugin_utils._distributions.openshift4.change import PoolChange, plan_settings
+from ..plugin_utils._distributions.openshift4.pool import Pool, read_pool, target_of
+from ..plugin_utils._distributions.openshift4.prediction import needs_cores, predict, view_nodes
 from ..plugin_utils._kubelet.settings import normalise_settings
-from ..plugin_utils._openshift import preflight, writing
-from ..plugin_utils._openshift.change import PoolChange, plan_settings
-from ..plugin_utils._openshift.machine import needs_cores, predict, view_nodes
-from ..plugin_utils._openshift.pool import Pool, read_pool, target_of
 
 # Ansible imports this file before it forks, so the import is paid once and not by every task.
 preload()
@@ -63,7 +63,7 @@ class ActionModule(Action):
             "rendered_config": rendered,
             "paused": pool.paused_by_others,
             "findings": [finding.as_dict() for finding in (*findings, *preflight.shadowed(pool))],
-            **({"diff": writing.diff_of(pool, change)} if changed and self.diff_mode else {}),
+            **({"diff": pool_update.diff_of(pool, change)} if changed and self.diff_mode else {}),
         }
 
     def _findings(self, api: ApiClient, pool: Pool, change: PoolChange, options: dict[str, Any]) -> list[Finding]:
@@ -77,11 +77,11 @@ class ActionModule(Action):
 
     def _write(self, api: ApiClient, pool: Pool, change: PoolChange, timeout: int) -> str:
         try:
-            rendered = writing.hand_over(api, pool, change, _PURPOSE, timeout, throttled(self.progress))
+            rendered = pool_update.hand_over(api, pool, change, _PURPOSE, timeout, throttled(self.progress))
         except CpuManagerError as error:
-            if not writing.halt(api, pool.name, error.message, pause=True):
+            if not pool_update.halt(api, pool.name, error.message, pause=True):
                 raise
             remedy = f"{error.remedy} The pool stays paused until this task or the `rollback` playbook succeeds."
             raise CpuManagerError(error.message, remedy, error.code) from None
-        writing.finish(api, pool.name)
+        pool_update.finish(api, pool.name)
         return rendered

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._action import Action
+from ..plugin_utils._actions.base import Action
 from ..plugin_utils._cluster.connection import CONNECTION_SPEC, connect, preload
-from ..plugin_utils._errors import CpuManagerError, Refused
-from ..plugin_utils._findings import errors_in
-from ..plugin_utils._flavors.openshift3_groups import (
+from ..plugin_utils._common.errors import CpuManagerError, Refused
+from ..plugin_utils._common.findings import errors_in
+from ..plugin_utils._distributions.openshift3.node_groups import (
     NodeGroup,
     as_stored,
     create_group,

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._action import Action
+from ..plugin_utils._actions.base import Action
+from ..plugin_utils._actions.options import require_at_least
 from ..plugin_utils._cluster.connection import CONNECTION_SPEC, connect, preload
-from ..plugin_utils._cluster.options import require_at_least
-from ..plugin_utils._errors import CpuManagerError
-from ..plugin_utils._findings import Code
-from ..plugin_utils._flavors.rke1_arguments import flags_diff, spelled_differently
+from ..plugin_utils._common.errors import CpuManagerError
+from ..plugin_utils._common.findings import Code
+from ..plugin_utils._distributions.rke1.arguments import flags_diff, spelled_differently
+from ..plugin_utils._distributions.rke1.rancher_cluster import Cluster, one_at_a_time, set_flags
 from ..plugin_utils._formats.flag_list import patch_flags
 from ..plugin_utils._kubelet.flags import settings_from_flags
 from ..plugin_utils._kubelet.settings import Settings, needed_changes, normalise_settings, same_value
-from ..plugin_utils._run.platforms.rancher_cluster import Cluster, one_at_a_time, set_flags
 
 NO_RESET = Code("rancher_does_not_reset", "error", "Kubelets may refuse their state, and Rancher does not reset it.")
 

@@ -9,8 +9,8 @@ from typing import Any
 from ansible.errors import AnsibleFilterError
 from ansible.utils.unsafe_proxy import wrap_var
 
-from ..plugin_utils._action import plain
-from ..plugin_utils._errors import CpuManagerError
+from ..plugin_utils._actions.base import plain
+from ..plugin_utils._common.errors import CpuManagerError
 from ..plugin_utils._formats.documents import load_document
 from ..plugin_utils._kubelet.case import judge_case
 

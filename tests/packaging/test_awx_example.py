@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 import yaml
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._run.variables import read_variables
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._fleet.variables import read_variables
 
 from tests.lab import parts
 from tests.lab.places import CHECKOUT

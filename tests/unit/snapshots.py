@@ -2,11 +2,12 @@
 
 import hashlib
 
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change import smt
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.reading import Reading
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._flavors import detect, probe_of_all
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._flavors.base import Choices
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._flavors.snapshot import Snapshot
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions import all_flavors
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._host import smt
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.detection import detect
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.flavor import Choices
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.reading import Reading
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.snapshot import Snapshot
 
 UNIT = "/usr/lib/systemd/system/kubelet.service"
 CONFIG = "/var/lib/kubelet/config.yaml"
@@ -36,7 +37,7 @@ def sha256(text):
 
 def node(files=None, version="1.34.3", cores=4, running=True, log="", newer=(), choices=None, **raw):
     """A kubeadm node with two threads a core, and these files over its usual ones. `newer` ones outdate its process."""
-    probe = probe_of_all() + smt.PROBE
+    probe = sum((flavor.probe for flavor in all_flavors()), smt.PROBE)
     absent = dict.fromkeys((*probe.files, "/var/lib/kubelet/memory_manager_state"))
     texts = {**absent, **KUBEADM, **(files or {})}
     directories = {*probe.directories, *(path.rpartition("/")[0] for path in texts if ".conf.d/" in path)}
@@ -73,7 +74,7 @@ def node(files=None, version="1.34.3", cores=4, running=True, log="", newer=(), 
             **raw,
         }
     )
-    flavor = detect(snapshot, choices or Choices())
+    flavor = detect(all_flavors(), snapshot, choices or Choices())
     if running:
         argv = ["/usr/bin/kubelet", *flavor.flags(snapshot)]
         process = {"identity": [7, 7], "argv": argv, "started": STARTED, "ancestors": [7]}

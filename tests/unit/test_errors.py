@@ -1,4 +1,4 @@
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import BAD_INPUT, Refused
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import BAD_INPUT, Refused
 
 
 def test_a_refusal_says_a_repeated_remedy_once_and_keeps_each_reasons_node():

@@ -1,11 +1,11 @@
 """Cases from public reports that span several parts. Those about one part are tested beside it."""
 
 import pytest
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change import pins
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.plan import Wanted
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.repair import plan_repair
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.undo import plan_undo
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node import cpusets
 
 from tests.unit.snapshots import DEFAULT_ENV, HEADER, STARTED, node, sha256
 
@@ -36,7 +36,7 @@ def test_containers_that_stay_pinned_under_none_are_listed():
         {"pod_uid": name, "pod": f"shop/{name}", "container": "app", "cpus": cpus}
         for name, cpus in (("pinned", "2-3"), ("fresh", "0-7"))
     ]
-    (finding,) = pins.stale_cpusets(node(containers=containers))
+    (finding,) = cpusets.stale_cpusets(node(containers=containers))
     assert "shop/pinned (app) on 2-3" in finding.message and "fresh" not in finding.message
 
 

@@ -10,7 +10,7 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.drain
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.objects import epoch
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.waiting import silent
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.workloads import remember, wait_for_displaced
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import Refused
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import Refused
 
 from tests.lab.waiting import wait_until
 from tests.lab.workloads import budget, deployment, is_ready, pod, stateful_set

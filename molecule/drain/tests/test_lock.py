@@ -5,7 +5,7 @@ import pytest
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.client import concurrently
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.lock import FleetLock, Holder
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.waiting import ticking
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
 
 from tests.lab.waiting import wait_until
 

@@ -4,16 +4,16 @@ import contextlib
 import pytest
 import yaml
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.cordon import cordon
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.kubelet_health import (
+    Expectation,
+    ask_kubelet,
+    verify_kubelet,
+)
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.probe import run_probe
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.static_pods import (
     is_static,
     unsettled_static_pods,
     wait_for_static_pods,
-)
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.verify import (
-    Expectation,
-    ask_kubelet,
-    verify_kubelet,
 )
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.waiting import silent
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.workloads import (
@@ -21,7 +21,7 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.workl
     remember,
     wait_for_pods,
 )
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError, Refused
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError, Refused
 
 from tests.lab.runtime import IMAGE
 from tests.lab.waiting import wait_until

@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from .._errors import CpuManagerError
-from .._findings import Code, Finding, errors_in
-from .._flavors.base import PLATFORM_DRIFT
+from .._common.errors import CpuManagerError
+from .._common.findings import Code, Finding, errors_in
+from .._common.wording import shown
+from .._host import smt
 from .._kubelet.cpuset import format_cpuset, parse_cpuset
 from .._kubelet.settings import FIELDS, Settings, same_value
 from .._kubelet.version import Version
-from .._kubelet.wording import shown
-from . import smt
-from .reading import Reading
+from .._node.flavor import PLATFORM_DRIFT
+from .._node.reading import Reading
 
 if TYPE_CHECKING:
     from .._cluster.client import ApiClient

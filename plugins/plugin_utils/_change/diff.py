@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
 import yaml
 
-from .._action import plain
+from .._node.reading import Reading
 from .plan import Change
-from .reading import Reading
 
 
 def _described(reading: Reading, with_smt: bool) -> str:
     smt = {"smt": reading.snapshot.raw["hardware"]["smt"]} if with_smt else {}
-    settings = {**plain(reading.settings), **smt}
+    settings = {**json.loads(json.dumps(reading.settings)), **smt}
     return yaml.safe_dump(settings) if settings else ""
 
 

@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .._errors import CpuManagerError, Refused
-from .._findings import Code, Finding, errors_in
-from .._flavors.base import OVERRIDDEN, Edit
+from .._common.errors import CpuManagerError, Refused
+from .._common.findings import Code, Finding, errors_in
+from .._host import smt
 from .._kubelet.cpuset import format_cpuset
 from .._kubelet.settings import FIELDS, Settings, merge_settings, needed_changes, same_value
-from . import smt
-from .reading import STATE_FILES, Reading
+from .._node.flavor import OVERRIDDEN, Edit
+from .._node.reading import STATE_FILES, Reading
 
 STATE_RESET = Code("state_reset", "info", "The state file would stop the kubelet, so it is moved to a backup.")
 CANNOT_TELL = Code("start_unknown", "error", "We cannot tell whether the kubelet would start.")

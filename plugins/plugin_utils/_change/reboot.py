@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .._errors import CpuManagerError, Refused
-from .._findings import Code, errors_in
+from .._common.errors import CpuManagerError, Refused
+from .._common.findings import Code, errors_in
 from .._kubelet.cpuset import format_cpuset, parse_cpuset
+from .._node.reading import CPU_STATE, MEMORY_STATE, Reading
 from .plan import STATE_RESET, Change, Wanted, plan_change
-from .reading import CPU_STATE, MEMORY_STATE, Reading
 
 RESERVED_VANISHED = Code("reserved_cpu_vanished", "error", "After the reboot the machine lacks a CPU that is reserved.")
 HARDWARE_CHANGED = Code("hardware_changed", "info", "The machine came back from the reboot with other CPUs.")

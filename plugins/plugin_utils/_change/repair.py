@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .._errors import Refused
-from .._findings import Code, errors_in
+from .._common.errors import Refused
+from .._common.findings import Code, errors_in
 from .._kubelet.log_lines import state_file_blamed
+from .._node.reading import STATE_FILES, Reading
 from .diagnosis import down_finding
 from .plan import Change, Wanted, plan_change
-from .reading import STATE_FILES, Reading
 
 FOREIGN_STATE = Code(
     "foreign_state_file", "error", "The kubelet's error is about a state file that is not ours to move."

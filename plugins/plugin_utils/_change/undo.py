@@ -6,14 +6,14 @@ import posixpath
 from dataclasses import replace
 from typing import Any
 
-from .._errors import CpuManagerError
-from .._findings import Code
-from .._flavors.base import Edit
+from .._common.errors import CpuManagerError
+from .._common.findings import Code
+from .._host import smt
 from .._kubelet.fields import MAP_FIELDS, Settings
 from .._kubelet.settings import needed_changes
-from . import smt
+from .._node.flavor import Edit
+from .._node.reading import Reading
 from .plan import Change, change_from
-from .reading import Reading
 
 EDITED_SINCE = Code("edited_since", "error", "A file was edited after our last change, so it is not overwritten.")
 NOTHING_TO_UNDO = Code("nothing_to_roll_back", "info", "The node's journal holds no change of ours.")

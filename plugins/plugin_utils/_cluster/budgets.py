@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from .._findings import Code, Finding
+from .._common.findings import Code, Finding
 from .client import ApiClient, ApiError, Json, concurrently
 from .objects import full_name, labels_of, namespaced, status_of
 from .pods import is_pod_ready, is_terminating, node_of, phase_of

@@ -20,8 +20,8 @@ from urllib.parse import urlsplit
 
 import yaml
 
-from .._errors import CpuManagerError
-from .._findings import Code
+from .._common.errors import CpuManagerError
+from .._common.findings import Code
 from .client import ApiClient
 from .transport import Endpoint, basic_authorization
 

@@ -6,8 +6,8 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
-from .._errors import CpuManagerError
-from .._findings import Code
+from .._common.errors import CpuManagerError
+from .._common.findings import Code
 from .client import AGENT, ApiClient, ApiError, Json
 from .nodes import is_cordoned, name_of, node_path, read_node
 from .objects import annotations_of, epoch, timestamp

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._errors import Refused
-from .._findings import Code, Finding
-from .before import PodsBefore, Workload, members_of
+from .._common.errors import Refused
+from .._common.findings import Code, Finding
+from .._common.wording import some
+from .baseline import PodsBefore, Workload, members_of
 from .client import ApiClient, Json, concurrently
 from .nodes import is_cordoned, node_path
 from .objects import condition, full_name
@@ -16,7 +17,7 @@ from .pods import (
     is_terminating,
     state_of,
 )
-from .waiting import Tick, after, poll, some
+from .waiting import Tick, after, poll
 
 NOT_REPLACED = Code("workload_not_recovered", "error", "A workload has fewer Ready pods than before the drain.")
 WAITS_FOR_NODE = Code("workload_waits_for_node", "warning", "A replacement pod has no node while ours is cordoned.")

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from .._errors import Refused
-from .._findings import Code, Finding
+from .._common.errors import Refused
+from .._common.findings import Code, Finding
+from .._common.wording import some
 from .budgets import budgets_for, covering, describe, overlap
 from .client import ApiClient, ApiError, Json, concurrently
 from .cordon import record_of
@@ -26,7 +27,7 @@ from .pods import (
     read_owner,
     stays_on_node,
 )
-from .waiting import Tick, poll, some
+from .waiting import Tick, poll
 
 BARE_POD = Code("drain_bare_pod", "error", "Evicting a pod that has no controller would lose it.")
 EMPTY_DIR = Code("drain_emptydir", "error", "Evicting a pod would lose the data in its emptyDir.")

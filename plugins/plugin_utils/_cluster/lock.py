@@ -13,8 +13,8 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .._errors import CpuManagerError
-from .._findings import Code
+from .._common.errors import CpuManagerError
+from .._common.findings import Code
 from .client import AGENT, ApiClient, ApiError, Json
 from .objects import epoch, namespaced, timestamp
 

@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
-from .._errors import CpuManagerError
-from .._findings import Code
+from .._common.errors import CpuManagerError
+from .._common.findings import Code
+from .._common.wording import some
 from .client import ApiClient, Json
 from .objects import condition, epoch, labels_of, status_of
-from .waiting import some
 
 NODE_NOT_FOUND = Code("node_not_found", "error", "The cluster has no Node for a host or name.")
 NODE_AMBIGUOUS = Code("node_ambiguous", "error", "Several Nodes could be this host.")

@@ -7,13 +7,13 @@ import hashlib
 import re
 from collections.abc import Collection
 
+from .._common.checks import CheckResult
 from .._kubelet.cpuset import format_cpuset, parse_cpuset
 from .._kubelet.quantity import millicores
 from .client import AGENT, ApiClient, ApiError, Json
 from .nodes import read_node
 from .objects import namespaced, status_of
 from .pods import is_finished, phase_of, state_of, waiting_states
-from .verify import Check
 from .waiting import Tick, patiently, poll, silent
 
 NAME_PREFIX = "cpu-manager-probe-"
@@ -76,10 +76,10 @@ def probe_manifest(node: str, image: str, cpus: int, timeout: float) -> Json:
     }
 
 
-def judge_probe(pod: Json, cpus: int, node_cpus: int, reserved: Collection[int] = ()) -> Check:
+def judge_probe(pod: Json, cpus: int, node_cpus: int, reserved: Collection[int] = ()) -> CheckResult:
     status = status_of(pod)
     if status.get("reason") == "UnexpectedAdmissionError":
-        return Check("probe", "failed", f"the kubelet rejected the probe pod: {state_of(pod)}")
+        return CheckResult("probe", "failed", f"the kubelet rejected the probe pod: {state_of(pod)}")
     container: Json = (status.get("containerStatuses") or [{}])[0]
     ended = container.get("state", {}).get("terminated") or {}
     output = ended.get("message") or ""
@@ -90,16 +90,16 @@ def judge_probe(pod: Json, cpus: int, node_cpus: int, reserved: Collection[int] 
             if ended
             else state_of(pod)
         )
-        return Check("probe", "not_checked", f"the probe pod did not report: {seen}")
+        return CheckResult("probe", "not_checked", f"the probe pod did not report: {seen}")
     allowed = parse_cpuset(answer.group(1))
     seen = f"the probe pod asked for {cpus} CPU and may use {format_cpuset(allowed)}"
     if "cgroup=yes" not in output:
-        return Check("probe", "not_checked", f"{seen}, but it sees no cpuset cgroup, so nothing can pin it")
+        return CheckResult("probe", "not_checked", f"{seen}, but it sees no cpuset cgroup, so nothing can pin it")
     if len(allowed) != cpus or len(allowed) >= node_cpus:
-        return Check("probe", "failed", f"{seen}, which are not exclusive")
+        return CheckResult("probe", "failed", f"{seen}, which are not exclusive")
     if allowed & set(reserved):
-        return Check("probe", "failed", f"{seen}, of which {format_cpuset(allowed & set(reserved))} is reserved")
-    return Check("probe", "passed", seen)
+        return CheckResult("probe", "failed", f"{seen}, of which {format_cpuset(allowed & set(reserved))} is reserved")
+    return CheckResult("probe", "passed", seen)
 
 
 def run_probe(
@@ -111,7 +111,7 @@ def run_probe(
     namespace: str = "default",
     cpus: int = 1,
     reserved: Collection[int] = (),
-) -> Check:
+) -> CheckResult:
     """Works on a cordoned node. Under `full-pcpus-only`, `cpus` must be a multiple of the threads in a core."""
     manifest = probe_manifest(name, image, cpus, timeout)
     path = namespaced(namespace, "pods", manifest["metadata"]["name"])
@@ -131,7 +131,7 @@ def run_probe(
     except ApiError as error:
         if error.transient:
             raise
-        return Check("probe", "not_checked", f"the probe pod cannot be created in {namespace}: {error.detail}")
+        return CheckResult("probe", "not_checked", f"the probe pod cannot be created in {namespace}: {error.detail}")
     finally:
         # The tick may be what failed, and must not stop the removal.
         with contextlib.suppress(ApiError):

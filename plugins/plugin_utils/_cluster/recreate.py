@@ -5,8 +5,8 @@ from __future__ import annotations
 import base64
 import json
 
-from .._errors import CpuManagerError
-from .._findings import Code
+from .._common.errors import CpuManagerError
+from .._common.findings import Code
 from .client import AGENT, ApiClient, ApiError, Json
 from .objects import full_name, namespaced, uid_of
 from .pods import controller_of, delete_pod, pod_path

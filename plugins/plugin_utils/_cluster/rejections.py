@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from .._findings import Code, Finding
+from .._common.findings import Code, Finding
 from .client import ApiClient, ApiError, Json
 from .objects import epoch, full_name, status_of, uid_of
 from .pods import node_of, phase_of, reason_and_message

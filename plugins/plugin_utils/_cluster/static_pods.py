@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from .._errors import Refused
-from .._findings import Code
+from .._common.checks import CheckResult
+from .._common.errors import Refused
+from .._common.findings import Code
+from .._common.wording import some
 from .client import ApiClient, ApiError, Json
+from .kubelet_health import CLOSED, ask_kubelet
 from .objects import annotations_of, full_name, labels_of, status_of
 from .pods import is_mirror, is_terminating, phase_of, pods_on, state_of
-from .verify import CLOSED, Check, ask_kubelet
-from .waiting import Tick, poll, some
+from .waiting import Tick, poll
 
 STATIC_POD_DOWN = Code("static_pod_not_running", "error", "A static pod was not running when the wait for it ended.")
 
@@ -65,7 +67,7 @@ class _StaticPodWatch:
         self.name = name
         self.expected = expected
         self.problems: dict[str, str] = {}
-        self.check = Check("static_pods", "passed", "the node has no static pods")
+        self.check = CheckResult("static_pods", "passed", "the node has no static pods")
 
     def look(self) -> str | None:
         mirrors = [pod for pod in pods_on(self.api, self.name) if is_mirror(pod) and not is_terminating(pod)]
@@ -75,7 +77,7 @@ class _StaticPodWatch:
         elif answer.status in CLOSED or not (mirrors or self.expected):
             self.problems = unsettled_static_pods(self.name, mirrors, mirrors, self.expected)
             detail = f"only mirror pods were seen, because the kubelet's /pods cannot be read: {answer.detail}"
-            self.check = Check("static_pods", "not_checked", detail)
+            self.check = CheckResult("static_pods", "not_checked", detail)
         else:
             names = [full_name(mirror) for mirror in mirrors] or self.expected
             self.problems = dict.fromkeys(names, f"the kubelet cannot be asked ({answer.detail})")
@@ -88,10 +90,12 @@ class _StaticPodWatch:
             running = [] if isinstance(answer, ApiError) else answer.get("items") or []
         self.problems = unsettled_static_pods(self.name, own, mirrors, self.expected, running)
         detail = f"running: {', '.join(sorted(map(full_name, own)))}" if own else "the node has no static pods"
-        self.check = Check("static_pods", "passed", detail)
+        self.check = CheckResult("static_pods", "passed", detail)
 
 
-def wait_for_static_pods(api: ApiClient, name: str, timeout: float, tick: Tick, expected: Sequence[str] = ()) -> Check:
+def wait_for_static_pods(
+    api: ApiClient, name: str, timeout: float, tick: Tick, expected: Sequence[str] = ()
+) -> CheckResult:
     """Raises `Refused` when time runs out. `expected` has each manifest's `metadata.name`, or "namespace/name"."""
     watch = _StaticPodWatch(api, name, expected)
     if poll(watch.look, timeout, tick):

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeVar
 
-from .._findings import Finding
+from .._common.findings import Finding
 from .client import ApiError
 
 Tick = Callable[[str], None]
@@ -88,12 +88,6 @@ def patiently(call: Callable[[], Result], timeout: float, tick: Tick = silent) -
     results: list[Result] = []
     poll(lambda: results.append(call()), timeout, tick)
     return results[0]
-
-
-def some(names: Sequence[str], limit: int = 3) -> str:
-    """A list short enough for a status line."""
-    rest = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + rest
 
 
 def after(timeout: float, finding: Finding) -> Finding:

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from .._findings import Code, Finding
-from .before import PodBefore, PodsBefore, boot_ids, kubelet_uid, remember
+from .._common.findings import Code, Finding
+from .._common.wording import some
+from .baseline import PodBefore, PodsBefore, boot_ids, kubelet_uid, remember
 from .client import ApiClient, ApiError, Json
 from .displaced import wait_for_displaced
 from .objects import full_name, namespaced, status_of, uid_of
@@ -28,7 +29,7 @@ from .pods import (
 from .probe import is_probe_name
 from .recreate import recreate
 from .rejections import Rejection, is_rejected, recorded_rejections, rejections_in_pods
-from .waiting import Tick, after, patiently, poll, some
+from .waiting import Tick, after, patiently, poll
 
 __all__ = ["PodsBefore", "Recreated", "recreate_rejected", "remember", "wait_for_displaced", "wait_for_pods"]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Mapping
 
-from .._errors import CpuManagerError
+from .._common.errors import CpuManagerError
 from .text import not_editable
 from .words import VARIABLE_NAME, Assignment, Word, split_words
 

@@ -7,7 +7,7 @@ import enum
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._errors import CpuManagerError
+from .._common.errors import CpuManagerError
 from .document_steps import Steps
 from .document_tree import Node, identical, plain_data
 from .document_writer import Writer

@@ -7,8 +7,8 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .._errors import CpuManagerError
-from .._findings import Code
+from .._common.errors import CpuManagerError
+from .._common.findings import Code
 
 MALFORMED = Code("file_malformed", "error", "A file is not valid in its format.")
 OVER_LIMIT = Code("file_over_limit", "error", "A file is larger, deeper or has more aliases than we read.")

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .._errors import CpuManagerError
+from .._common.errors import CpuManagerError
 from .._kubelet.flags import FLAG_OF_FIELD, flag_values, settings_from_flags
 from .flag_list import flag_edits
 from .patches import unmet

@@ -8,7 +8,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._errors import CpuManagerError
+from .._common.errors import CpuManagerError
+from .._common.wording import nearest, shown
 from .cpuset import format_cpuset, parse_cpuset
 from .documents import HEADER
 from .effective import DROP_IN_VARIABLE, KubeletInputs, drop_in_order
@@ -17,7 +18,6 @@ from .quantity import parse_quantity
 from .topology import Topology
 from .verdict import Machine, predict_start
 from .version import Version
-from .wording import nearest, shown
 
 # Takes a file's text and name. Passed in, because the model does not depend on the file formats.
 Loader = Callable[[str, str], Any]

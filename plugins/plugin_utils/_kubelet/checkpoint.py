@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .._errors import CpuManagerError
+from .._common.errors import CpuManagerError
+from .._common.wording import shown
 from .checksum import BadState, WrongChecksum, dump_map, fnv32a, load_struct, payload_of, struct, typed, unsigned
 from .cpuset import parse_cpuset
-from .wording import shown
 
 CPU_STATE_FILE = "cpu_manager_state"
 

@@ -6,9 +6,9 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from .._errors import CpuManagerError
-from .._findings import Code
-from .wording import shown
+from .._common.errors import CpuManagerError
+from .._common.findings import Code
+from .._common.wording import shown
 
 UNREADABLE = Code("state_unreadable", "error", "A state file is empty, cut off, or not in a format that is known.")
 RESET_REMEDY = "Stop the kubelet, move the file aside and start it again; the repair playbook does that."

@@ -6,12 +6,12 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-from .._errors import CpuManagerError
-from .._findings import Code, Finding
+from .._common.errors import CpuManagerError
+from .._common.findings import Code, Finding
+from .._common.wording import nearest, shown
 from .fields import FLAG_OF_RELATED_FIELD, MAP_FIELDS, SINCE_MINOR, go_boolean
 from .flags import FIELD_OF_FLAG, Flag, parse_flags, parse_pairs, parse_reserved_memory, settings_from_flags
 from .quantity import parse_duration, parse_quantity
-from .wording import nearest, shown
 
 FLAG_INVALID = Code("flag_invalid", "error", "The kubelet cannot parse one of its arguments.")
 WRONG_DASH = Code("flag_wrong_dash", "error", "An argument has a typographic dash in place of hyphens.")

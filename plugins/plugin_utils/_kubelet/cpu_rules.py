@@ -6,8 +6,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .._errors import CpuManagerError
-from .._findings import Code, Finding, Severity, errors_in
+from .._common.errors import CpuManagerError
+from .._common.findings import Code, Finding, Severity, errors_in
+from .._common.wording import counted, shown
 from .cpuset import format_cpuset, parse_cpuset
 from .effective import Effective
 from .fields import CHOICES, RESERVABLE, RESERVATION_FIELDS
@@ -16,7 +17,6 @@ from .options import STRICT, UNCORE, cpu_option_findings, enabled_options
 from .picking import pick_reserved
 from .quantity import parse_quantity
 from .reservation import reserved_millicores
-from .wording import counted, shown
 
 POLICY_UNKNOWN = Code("policy_unknown", "error", "A policy or scope has a name that the kubelet does not know.")
 MANAGER_OFF = Code("manager_disabled", "warning", "A feature gate turns a manager off, so its policy has no effect.")

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._findings import Code, Finding
+from .._common.findings import Code, Finding
+from .._common.wording import shown
 from .checkpoint import CpuState, restore_cpu_state
 from .checksum import RESET_REMEDY, BadState
 from .cpu_rules import CpuSetup
 from .cpuset import format_cpuset
-from .wording import shown
 
 POLICY_MISMATCH = Code("state_policy_mismatch", "error", "A state file was written under another policy.")
 CPUS_CHANGED = Code("state_cpus_changed", "error", "The CPUs in the state file are not those that the machine has.")

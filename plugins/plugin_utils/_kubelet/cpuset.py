@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from .._errors import CpuManagerError
-from .wording import shown
+from .._common.errors import CpuManagerError
+from .._common.wording import shown
 
 # Linux builds for at most 8192 CPUs.
 HIGHEST_CPU = 65535

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._errors import CpuManagerError
-from .._findings import Code, Finding
+from .._common.errors import CpuManagerError
+from .._common.findings import Code, Finding
+from .._common.wording import shown
 from .fields import FIELDS, MAP_FIELDS, MODELLED_FIELDS, SINCE_MINOR
 from .normalise import nearest_field
 from .quantity import parse_duration, parse_quantity
-from .wording import shown
 
 NOT_A_CONFIGURATION = Code("config_invalid", "error", "A configuration file is empty or lacks its kind or apiVersion.")
 WRONG_TYPE = Code("config_wrong_type", "error", "A value in a configuration file has a type that stops the kubelet.")

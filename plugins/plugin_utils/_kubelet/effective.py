@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._findings import Code, Finding, Severity
+from .._common.findings import Code, Finding, Severity
 from .command_line import read_command_line
 from .cpuset import without_skipped_ranges
 from .documents import HEADER, read_document, type_findings

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from .._findings import Code, Finding, Severity
-from .wording import shown, squashed
+from .._common.findings import Code, Finding, Severity
+from .._common.wording import shown, squashed
 
 GATE_UNKNOWN = Code("gate_unknown", "error", "A feature gate does not exist in this kubelet version.")
 GATE_LOCKED = Code("gate_locked", "error", "A feature gate is turned off that this kubelet version has locked on.")

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from .._common.wording import shown
 from .checksum import BadState, WrongChecksum, dump_map, fnv32a, load_struct, payload_of, struct, typed, unsigned
-from .wording import shown
 
 MEMORY_STATE_FILE = "memory_manager_state"
 

@@ -6,8 +6,9 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from .._errors import CpuManagerError
-from .._findings import Code, Finding
+from .._common.errors import CpuManagerError
+from .._common.findings import Code, Finding
+from .._common.wording import shown
 from .checksum import RESET_REMEDY, BadState
 from .cpu_rules import RESERVATION_INVALID, RESERVATION_TOO_LARGE, choice_findings, manager_off
 from .cpu_state_rules import INCONSISTENT, UNDECIDED, policy_mismatch
@@ -17,7 +18,6 @@ from .machine import Machine
 from .memory_checkpoint import MemoryState, restore_memory_state
 from .quantity import format_bytes, parse_quantity
 from .reservation import eviction_bytes, reserved_memory_bytes
-from .wording import shown
 
 RESERVED_MEMORY_INVALID = Code("reserved_memory_invalid", "error", "An entry of reservedMemory cannot be used.")
 RESERVED_MEMORY_SUM = Code("reserved_memory_sum", "error", "reservedMemory does not add up to the other reservations.")

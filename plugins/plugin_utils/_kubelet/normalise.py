@@ -6,12 +6,12 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._errors import CpuManagerError
+from .._common.errors import CpuManagerError
+from .._common.wording import nearest, shown, squashed
 from .cpuset import format_cpuset, parse_cpuset
 from .fields import CHOICES, FIELDS, FLAG_OF_FIELD, OPTION_FIELDS, RESERVABLE, RESERVATION_FIELDS, Settings, go_boolean
 from .flags import parse_pairs, parse_reserved_memory
 from .quantity import parse_duration, parse_quantity
-from .wording import nearest, shown, squashed
 
 # Names and values end up in flags, unit files and shell variables, so nothing else may be in them.
 _WORD = re.compile(r"[A-Za-z0-9][A-Za-z0-9._/-]{0,200}")

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from .._findings import Code, Finding
+from .._common.findings import Code, Finding
+from .._common.wording import nearest, shown
 from .effective import Effective
 from .fields import go_boolean
 from .gates import GATE_OFF, NEVER
 from .machine import Machine
-from .wording import nearest, shown
 
 OPTION_UNKNOWN = Code("option_unknown", "error", "This kubelet version has no such policy option.")
 OPTION_VALUE = Code("option_bad_value", "error", "A policy option has a value that the kubelet refuses.")

@@ -7,8 +7,8 @@ import re
 from fractions import Fraction
 from functools import lru_cache
 
-from .._errors import CpuManagerError
-from .wording import shown
+from .._common.errors import CpuManagerError
+from .._common.wording import shown
 
 _BINARY = {suffix: 1024**power for power, suffix in enumerate(("Ki", "Mi", "Gi", "Ti", "Pi", "Ei"), start=1)}
 _POWERS_OF_TEN = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}

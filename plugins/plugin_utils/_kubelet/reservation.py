@@ -9,13 +9,13 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any
 
-from .._errors import CpuManagerError
+from .._common.errors import CpuManagerError
+from .._common.wording import shown
 from .cpuset import parse_cpuset
 from .effective import Effective
 from .fields import RESERVATION_FIELDS
 from .quantity import parse_quantity
 from .topology import Topology
-from .wording import shown
 
 
 def reserved_millicores(settings: Mapping[str, Any]) -> int:

@@ -6,12 +6,12 @@ import copy
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._errors import CpuManagerError
+from .._common.errors import CpuManagerError
+from .._common.wording import shown
 from .cpuset import parse_cpuset
 from .fields import DEFAULTS, FIELDS, MAP_FIELDS, OPTION_FIELDS, RESERVATION_FIELDS, Settings, go_boolean
 from .normalise import normalise_settings
 from .quantity import parse_duration, parse_quantity
-from .wording import shown
 
 __all__ = [
     "DEFAULTS",

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from .._errors import CpuManagerError
+from .._common.errors import CpuManagerError
+from .._common.wording import counted, shown
 from .cpuset import HIGHEST_CPU
-from .wording import counted, shown
 
 _Key = TypeVar("_Key", bound=Hashable)
 _REMEDY = "Give one [id, socket, core, numa] of whole numbers for each online CPU."

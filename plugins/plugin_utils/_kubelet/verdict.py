@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .._findings import Code, Finding, errors_in
+from .._common.findings import Code, Finding, errors_in
 from .checkpoint import CPU_STATE_FILE
 from .cpu_rules import CpuSetup, choice_findings, cpu_setup
 from .cpu_state_rules import UNDECIDED, check_cpu_state

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from .._errors import CpuManagerError
-from .wording import shown
+from .._common.errors import CpuManagerError
+from .._common.wording import shown
 
 _VERSION = re.compile(r"(?:Kubernetes )?v?([0-9]{1,4})\.([0-9]{1,4})(?:\.([0-9]{1,4}))?([-+][\w.+-]*)?")
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from .._errors import CpuManagerError
-from .._findings import Code, Finding
+from .._common.errors import CpuManagerError
+from .._common.findings import Code, Finding
+from .._common.wording import counted
 from .._kubelet.version import Version
-from .._kubelet.wording import counted
 from .interface import Pinning
 from .objects import Pod
 from .pinning import SMT_ALIGNMENT, ExclusivePool

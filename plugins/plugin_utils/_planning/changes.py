@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from .._errors import CpuManagerError
+from .._common.errors import CpuManagerError
+from .._common.wording import nearest, shown
 from .._kubelet.cpuset import format_cpuset, parse_cpuset
 from .._kubelet.normalise import normalise_settings
 from .._kubelet.quantity import parse_quantity
 from .._kubelet.topology import Topology
-from .._kubelet.wording import nearest, shown
 from .interface import NodeChange, Pinning
 from .requests import amount
 

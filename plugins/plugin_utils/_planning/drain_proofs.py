@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from .._kubelet.wording import counted
+from .._common.wording import counted
+from .headroom import Room
 from .nodesets import NodeSet, members, node_set
 from .packing import Item, can_be_packed
 from .problem import Guard, Problem, Workload
 from .proofs import Proof, asking
-from .room import Room
 from .wording import listed
 
 

@@ -7,10 +7,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from .._errors import CpuManagerError
-from .._findings import Finding
+from .._common.errors import CpuManagerError
+from .._common.findings import Finding
+from .._common.wording import shown
 from .._kubelet.topology import Topology
-from .._kubelet.wording import shown
 
 Verdict = Literal["fits", "does_not_fit", "unknown"]
 

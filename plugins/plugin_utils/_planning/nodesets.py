@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from .._common.selectors import Requirement, Selector
 from .objects import Node, NodeTerms, Taint, Toleration
-from .selectors import Requirement, Selector
 
 NodeSet = int
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from .._findings import Code, Finding
-from .._kubelet.wording import counted
+from .._common.findings import Code, Finding
+from .._common.wording import counted
 from .problem import Guard, Problem, Workload
 from .wording import listed
 

@@ -5,20 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
-from .._errors import CpuManagerError
-from .._findings import Code, Finding, errors_in
-from .._kubelet.wording import counted, nearest, shown
+from .._common.errors import CpuManagerError
+from .._common.findings import Code, Finding, errors_in
+from .._common.wording import counted, nearest, shown
 from .admission import ADMISSION_IN_DOUBT, admission_findings
-from .collector import collector_paused
+from .findings import IN_DOUBT, doubt, refutation, refutation_of_order, try_repeatedly, waits
+from .garbage_collection import collector_paused
 from .interface import CapacityPlan, NodeChange, PlanOptions, Verdict, WaveCheck, parse_max_unavailable
-from .judging import (
-    IN_DOUBT,
-    doubt,
-    refutation,
-    refutation_of_order,
-    try_repeatedly,
-    waits,
-)
 from .objects import Cluster, Node
 from .obstacles import BUDGET_UNCOUNTED, NOT_MODELLED, drain_findings
 from .problem import Problem

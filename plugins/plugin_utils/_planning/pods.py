@@ -6,9 +6,9 @@ import sys
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from .._common.selectors import NOTHING, Requirement, Selector, from_expressions, from_labels, parse_selector
 from .objects import NODE_NAME, HostPort, NodeTerms, Pod, PodTerm, Rules, Spread, Toleration
 from .requests import Raw, demand_of
-from .selectors import NOTHING, Requirement, Selector, from_expressions, from_labels, parse_selector
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"

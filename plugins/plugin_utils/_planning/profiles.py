@@ -6,9 +6,9 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from .._common.selectors import SelectorIndex, matches
 from .nodesets import Domains, NodeIndex, NodeSet
 from .objects import DOWN_TAINTS, HOSTNAME, NODE_NAME, ZONE, Cluster, Demand, Pod, PodTerm, Rules, Spread, Taint
-from .selectors import SelectorIndex, matches
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -7,12 +7,12 @@ from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from .._kubelet.wording import counted
+from .._common.wording import counted
+from .headroom import Room
 from .nodesets import NodeSet, members
 from .packing import Item, can_be_packed
 from .problem import Problem, Workload
 from .profiles import Tally
-from .room import Room
 from .wording import listed, quantity
 
 _ADD_ROOM = "Add nodes or larger ones, reserve less, or lower the requests or replicas of these pods"

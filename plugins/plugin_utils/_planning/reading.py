@@ -13,14 +13,14 @@ import yaml
 from .._cluster.client import ApiClient, Json
 from .._cluster.cordon import held_by_us, record_of
 from .._cluster.nodes import is_control_plane, is_cordoned, is_ready, zone_of
-from .._errors import CpuManagerError
-from .._findings import Code
-from .collector import collector_paused
+from .._common.errors import CpuManagerError
+from .._common.findings import Code
+from .._common.selectors import NOTHING, Requirement, parse_selector
+from .garbage_collection import collector_paused
 from .objects import DOWN_TAINTS, NODE_NAME, Budget, Cluster, Node, NodeTerms, Taint
 from .pods import PodReader, node_terms
 from .requests import amounts
 from .schema import first_flaw
-from .selectors import NOTHING, Requirement, parse_selector
 
 BAD_CLUSTER_DATA = Code("bad_cluster_data", "error", "A cluster file or an object in it cannot be read.")
 

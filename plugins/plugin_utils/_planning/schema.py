@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .._errors import CpuManagerError
+from .._common.errors import CpuManagerError
 from .._kubelet.quantity import parse_quantity
 
 

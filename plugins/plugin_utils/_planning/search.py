@@ -5,9 +5,8 @@ from __future__ import annotations
 import random
 from collections.abc import Iterator, Sequence
 
-from .._findings import Finding
-from .interface import Verdict
-from .judging import (
+from .._common.findings import Finding
+from .findings import (
     SMALL_RISK,
     Trials,
     affordable_simulations,
@@ -17,6 +16,7 @@ from .judging import (
     refutation_of_order,
     try_repeatedly,
 )
+from .interface import Verdict
 from .objects import Rules
 from .problem import Problem
 from .proofs import prove_no_place

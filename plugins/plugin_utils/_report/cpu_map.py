@@ -6,9 +6,9 @@ import string
 from collections import defaultdict
 from dataclasses import dataclass
 
-from .._errors import CpuManagerError
+from .._common.errors import CpuManagerError
 from .._kubelet.cpuset import parse_cpuset
-from .folding import reserved_cpus_of
+from .grouping import reserved_cpus_of
 from .model import LEFT_AS_FOUND, NodeFigures, NodeReport
 
 

@@ -9,8 +9,8 @@ import re
 import uuid
 from pathlib import Path
 
-from .._errors import CpuManagerError
-from .._findings import Code
+from .._common.errors import CpuManagerError
+from .._common.findings import Code
 from .html import render_html
 from .model import Report
 

@@ -10,7 +10,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from . import folding, wording
+from . import grouping, wording
 from .cpu_map import CpuMap, cpu_map_of
 from .model import NodeReport, Report, Status, WaveReport
 
@@ -33,9 +33,9 @@ STATUS_STYLES: dict[Status, tuple[str, str]] = {
 class NodeView:
     report: NodeReport
     anchor: str
-    outcome: folding.Outcome
+    outcome: grouping.Outcome
     cpu_map: CpuMap
-    causes: list[folding.Cause]
+    causes: list[grouping.Cause]
 
 
 @dataclass(frozen=True)
@@ -48,18 +48,18 @@ class WaveView:
 
 
 def render_html(report: Report) -> str:
-    causes = folding.fold_findings(report.findings)[::-1]  # A page is read from the top, so errors lead.
-    rows = folding.fold_nodes(report.nodes)
+    causes = grouping.group_findings(report.findings)[::-1]  # A page is read from the top, so errors lead.
+    rows = grouping.group_nodes(report.nodes)
     template = _environment().get_template("page.html.j2")
     return template.render(
         report=report,
         summary=report.summary(),
         rows=rows,
-        labels=folding.request_labels(rows),
-        prediction_note=folding.prediction_note(rows),
-        questions=folding.questions_asked(report.nodes),
+        labels=grouping.request_labels(rows),
+        prediction_note=grouping.prediction_note(rows),
+        questions=grouping.questions_asked(report.nodes),
         waves=_wave_views(report.waves),
-        checks=folding.fold_checks(report.nodes)[::-1],
+        checks=grouping.group_checks(report.nodes)[::-1],
         causes=causes,
         nodes=_node_views(report.nodes, causes),
     )
@@ -94,25 +94,25 @@ def _neutralised(value: Any) -> Any:
     return wording.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def _node_views(nodes: list[NodeReport], causes: list[folding.Cause]) -> list[NodeView]:
+def _node_views(nodes: list[NodeReport], causes: list[grouping.Cause]) -> list[NodeView]:
     causes_by_name = defaultdict(set)
     for index, cause in enumerate(causes):
         for name in cause.nodes:
             causes_by_name[name].add(index)
 
     views = []
-    ordered = sorted(nodes, key=lambda node: (folding.urgency_of(node), wording.natural_order(node.host)))
+    ordered = sorted(nodes, key=lambda node: (grouping.urgency_of(node), wording.natural_order(node.host)))
     for number, node in enumerate(ordered, 1):
         indexes = causes_by_name[node.host] | causes_by_name[node.node or node.host]
         own_causes = [causes[index] for index in sorted(indexes)]
-        views.append(NodeView(node, f"node-{number}", folding.outcome_of(node), cpu_map_of(node), own_causes))
+        views.append(NodeView(node, f"node-{number}", grouping.outcome_of(node), cpu_map_of(node), own_causes))
     return views
 
 
 def _wave_views(waves: list[WaveReport]) -> list[WaveView]:
     known = [wave.cpu_headroom_millicores for wave in waves if wave.cpu_headroom_millicores is not None]
     scale = max(map(abs, known), default=0) or 1
-    tightest = folding.tightest_wave(waves)
+    tightest = grouping.tightest_wave(waves)
     views = []
     for number, wave in enumerate(waves, 1):
         headroom = wave.cpu_headroom_millicores or 0

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal, get_args
 
-from .._errors import CpuManagerError
-from .._findings import SEVERITIES, Finding
+from .._common.errors import CpuManagerError
+from .._common.findings import SEVERITIES, Finding
 
 VERSION = 1
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from .folding import (
+from .grouping import (
     URGENCY,
     Message,
     Row,
-    fold_checks,
-    fold_findings,
-    fold_nodes,
+    group_checks,
+    group_findings,
+    group_nodes,
     prediction_note,
     questions_asked,
     request_labels,
@@ -43,7 +43,7 @@ def _headline(report: Report) -> str:
 
 
 def _nodes(report: Report) -> list[str]:
-    rows = fold_nodes(report.nodes)
+    rows = group_nodes(report.nodes)
     if not rows:
         return []
     shown, left_out = rows[:MAX_ROWS], rows[MAX_ROWS:]
@@ -144,7 +144,7 @@ def _wave_line(number: int, wave: WaveReport) -> str:
 
 def _checks(report: Report) -> list[str]:
     lines = []
-    for check in fold_checks(report.nodes):
+    for check in group_checks(report.nodes):
         for detail in check.details[:MAX_CHECK_DETAILS]:
             where = f"  {check.name} {spaced(check.result)} on {host_list(detail.nodes, _HOST_LIST_WIDTH)}"
             lines.append(f"{where}: {detail.text}" if detail.text else where)
@@ -155,7 +155,7 @@ def _checks(report: Report) -> list[str]:
 
 def _findings(report: Report) -> list[str]:
     lines = []
-    for cause in fold_findings(report.findings):
+    for cause in group_findings(report.findings):
         limit = MAX_MESSAGES[cause.severity]
         reach = f" ({counted(len(cause.nodes), 'node')})" if len(cause.nodes) > 1 else ""
         lines += ["", f"{cause.severity.upper()} {cause.code}{reach}"]

@@ -17,16 +17,18 @@ from ansible import constants
 from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
-from .._action import PROGRESS_SECONDS, Action, plain
-from .._change.visit import Visitor
+from .._actions.base import PROGRESS_SECONDS, Action, plain
 from .._cluster.client import ApiClient
 from .._cluster.connection import connect
 from .._cluster.lock import FleetLock
-from .._errors import CpuManagerError, Refused
-from .._findings import Finding, errors_in
+from .._common.errors import CpuManagerError, Refused
+from .._common.findings import Finding, errors_in
+from .._distributions import all_flavors
+from .._fleet.node_session import NodeSession
+from .._fleet.variables import PREFIX, Variables, read_variables
+from .._node.detection import flavor_named
 from .._report.model import Status
 from .store import Host, Store
-from .variables import PREFIX, Variables, read_variables
 
 _FIRST_PROGRESS_SECONDS = 5
 
@@ -61,7 +63,10 @@ class Step:
                 given[name] = plain(self.action._templar.template(self.action.task_vars[name]))
             except AnsibleError as error:
                 raise CpuManagerError(f"{name} cannot be worked out: {error}", "Correct the variable.") from None
-        return read_variables(given)
+        variables = read_variables(given)
+        if variables.flavor != "auto":
+            flavor_named(all_flavors(), variables.flavor)
+        return variables
 
     @property
     def halted(self) -> bool:
@@ -94,8 +99,8 @@ class Step:
         known = [host for host in map(self.host, names) if host]
         return [host for host in known if not stages or (host.stage in stages and not host.failed)]
 
-    def visitor(self, host: Host) -> Visitor:
-        return Visitor(self.action, host.variables.choices, host.variables.timeouts)
+    def session(self, host: Host) -> NodeSession:
+        return NodeSession(self.action, all_flavors(), host.variables.choices, host.variables.timeouts)
 
     @cached_property
     def api(self) -> ApiClient:

@@ -20,15 +20,15 @@ from typing import Any, Literal
 from ansible import constants
 
 from .._change.plan import Change
-from .._change.reading import Reading
-from .._change.visit import Outcome
-from .._cluster.before import PodsBefore
+from .._cluster.baseline import PodsBefore
 from .._cluster.lock import Holder
-from .._cluster.verify import Check
-from .._findings import Finding
+from .._common.checks import CheckResult
+from .._common.findings import Finding
+from .._fleet.node_session import Outcome
+from .._fleet.variables import Variables
+from .._node.reading import Reading
 from .._planning.interface import CapacityPlan, NodeChange
 from .._report.model import NodeReport, Status
-from .variables import Variables
 
 Stage = Literal["surveyed", "planned", "drained", "applied", "verified", "done"]
 
@@ -78,7 +78,7 @@ class Host:
     pods_before: PodsBefore | None = None
     outcome: Outcome | None = field(default=None, repr=False)
     must_undo: bool = False
-    checks: list[Check] = field(default_factory=list)
+    checks: list[CheckResult] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     starts: dict[str, bool | None] = field(default_factory=dict)
 

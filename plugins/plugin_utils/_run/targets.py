@@ -8,9 +8,9 @@ from ansible.errors import AnsibleError
 from ansible.inventory.manager import InventoryManager, split_host_pattern
 from ansible.parsing.dataloader import DataLoader
 
-from .._errors import CpuManagerError
-from .._findings import Code
-from .._kubelet.wording import nearest
+from .._common.errors import CpuManagerError
+from .._common.findings import Code
+from .._common.wording import nearest
 
 BAD_TARGET = Code("bad_target", "error", "The target is missing, or a part of it matches no host.")
 

@@ -1,10 +1,11 @@
 import pytest
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change import diagnosis, smt
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change import diagnosis
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.plan import Wanted, plan_change, require_start
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._flavors.base import Choices
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._host import smt
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._kubelet.settings import needed_changes
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._kubelet.version import Version
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.flavor import Choices
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 

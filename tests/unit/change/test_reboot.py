@@ -5,7 +5,7 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.reboot
     before_reboot,
     has_started,
 )
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError, Refused
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError, Refused
 
 from tests.unit.snapshots import CONFIG, HEADER, STARTED, STATE, node
 

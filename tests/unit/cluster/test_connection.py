@@ -13,7 +13,7 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.conne
     proxy_for,
 )
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.transport import Response
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
 
 SECRET = "s3cret-token"
 

@@ -13,7 +13,7 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.nodes
     match_node,
     zone_of,
 )
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
 from hypothesis import given, strategies
 
 from tests.unit.cluster.objects import node

@@ -1,18 +1,22 @@
 import json
 
 import pytest
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.before import PodBefore, PodsBefore, Workload
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.baseline import (
+    PodBefore,
+    PodsBefore,
+    Workload,
+)
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.client import ApiError
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.displaced import shortfall
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.probe import judge_probe
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.rejections import Rejection
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.static_pods import unsettled_static_pods
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.verify import (
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.kubelet_health import (
     Expectation,
     check_allocatable,
     check_configuration,
     check_ready,
 )
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.probe import judge_probe
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.rejections import Rejection
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.static_pods import unsettled_static_pods
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.workloads import (
     being_created,
     new_rejections,

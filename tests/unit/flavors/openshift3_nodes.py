@@ -1,9 +1,10 @@
 """OpenShift 3 nodes and node groups, as data."""
 
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.reading import Reading
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._flavors import detect
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._flavors.base import Choices
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._flavors.openshift3_groups import NodeGroup
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions import all_flavors
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift3.node_groups import NodeGroup
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.detection import detect
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.flavor import Choices
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.reading import Reading
 
 from tests.unit import snapshots
 
@@ -51,4 +52,4 @@ def node(files=None, hyperkube="v1.10.0+b81c8f8", command="/usr/local/bin/opensh
             "kubelets": [process] if argv else [],
         }
     )
-    return Reading(detect(snapshot, Choices()), snapshot)
+    return Reading(detect(all_flavors(), snapshot, Choices()), snapshot)

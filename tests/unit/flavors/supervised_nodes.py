@@ -3,10 +3,11 @@
 import hashlib
 
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.plan import Wanted, plan_change
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.reading import Reading
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._flavors import detect
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._flavors.base import Choices
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._flavors.snapshot import NotInSnapshot, Snapshot
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions import all_flavors
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.detection import detect
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.flavor import Choices
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.reading import Reading
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.snapshot import NotInSnapshot, Snapshot
 
 STARTED = 1000
 STATIC = {"cpuManagerPolicy": "static", "reservedSystemCPUs": "0"}
@@ -57,7 +58,7 @@ class Node:
         while True:
             try:
                 snapshot = Snapshot(raw)
-                flavor = detect(snapshot, Choices(**choices))
+                flavor = detect(all_flavors(), snapshot, Choices(**choices))
                 return think(Reading(flavor, snapshot))
             except NotInSnapshot as missing:
                 self._answer(raw, missing.probe)

@@ -1,8 +1,8 @@
 import pytest
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.diagnosis import after_reboot
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.plan import Wanted, plan_change
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._flavors.openshift3 import LAST_DOWNLOAD
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift3.flavor import LAST_DOWNLOAD
 
 from tests.unit.flavors.openshift3_nodes import NODE_CONFIG, STATE, STATIC, SYSCONFIG, TEXT, node
 

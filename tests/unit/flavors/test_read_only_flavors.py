@@ -1,7 +1,7 @@
 """MicroK8s, k0s and EKS."""
 
 import pytest
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
 
 from tests.unit.flavors.supervised_nodes import HEADER, STATIC, Node
 

@@ -3,11 +3,11 @@ import yaml
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.plan import Wanted, plan_change
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.repair import plan_repair
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.undo import plan_undo
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._flavors import rke1_arguments as arguments
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._flavors.base import Choices
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._flavors.rke1 import arguments_of
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._formats.rke_cluster import render_flags
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.rke1 import arguments
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.rke1.flavor import arguments_of
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.rke1.rke_cluster import render_flags
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.flavor import Choices
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._formats.by_name import FORMATS
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.file_formats import FORMATS
 from hypothesis import strategies as st
 
 SAMPLES = sorted((Path(__file__).parent / "samples").iterdir())

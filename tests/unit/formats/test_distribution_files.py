@@ -4,12 +4,12 @@ import json
 
 import pytest
 import yaml
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._formats import (
-    k3s_config,
-    openshift3_node_config,
-    rke_cluster,
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.k3s import k3s_config
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift3 import (
+    node_config as openshift3_node_config,
 )
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.rke1 import rke_cluster
 
 from tests.unit.formats.support import STATIC
 

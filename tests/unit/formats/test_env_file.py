@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._formats.env_file import (
     patch_text,
     read_variables,

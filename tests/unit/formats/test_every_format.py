@@ -1,13 +1,16 @@
 """What holds for all formats, on one sample of each."""
 
 import pytest
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._formats import (
-    k3s_config,
-    openshift3_node_config,
-    rke_cluster,
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.file_formats import (
+    FORMATS,
+    choose_format,
 )
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._formats.by_name import FORMATS, choose_format
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.k3s import k3s_config
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift3 import (
+    node_config as openshift3_node_config,
+)
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.rke1 import rke_cluster
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._formats.flag_list import patch_flags
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._kubelet.settings import merge_settings
 from hypothesis import given, settings

@@ -2,7 +2,7 @@ import json
 
 import pytest
 import yaml
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._formats.kubelet_config import (
     new_drop_in,
     patch_text,

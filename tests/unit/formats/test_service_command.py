@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._formats import systemd_unit
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._formats.flag_list import patch_flags
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._formats.service_command import (

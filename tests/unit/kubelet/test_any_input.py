@@ -6,7 +6,7 @@ import json
 import pytest
 from ansible.errors import AnsibleFilterError
 from ansible_collections.nodeops.cpu_manager.plugins.filter.start_verdict import start_verdict
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._kubelet.checkpoint import (
     read_cpu_state,
     restore_cpu_state,

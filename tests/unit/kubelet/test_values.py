@@ -1,7 +1,7 @@
 from fractions import Fraction
 
 import pytest
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._kubelet.cpuset import (
     HIGHEST_CPU,
     format_cpuset,

@@ -1,6 +1,6 @@
 """Pools as data, with the MachineConfigs that the lab's stand-in operator would make."""
 
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._openshift.pool import Pool
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.pool import Pool
 
 from tests.lab.layouts.openshift4 import DEFAULT_SIZING, KUBELET_CONF, SIZING_FILE
 from tests.lab.stand_ins.openshift4 import rendering

@@ -1,10 +1,13 @@
 import pytest
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._openshift.change import plan_rollback, plan_settings
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._openshift.record import (
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.annotations import (
     Progress,
     last_change_annotation,
     progress_annotation,
+)
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.change import (
+    plan_rollback,
+    plan_settings,
 )
 
 from tests.lab.layouts.openshift4 import DEFAULT_SIZING, KUBELET_CONF

@@ -1,10 +1,10 @@
 import pytest
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.plan import Wanted, plan_change
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.reading import Reading
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._flavors.base import Choices
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._flavors.openshift4 import OpenShift4
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._flavors.snapshot import Snapshot
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.flavor import OpenShift4
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.flavor import Choices
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.reading import Reading
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.snapshot import Snapshot
 
 UNIT, STATE = "/etc/systemd/system/kubelet.service", "/var/lib/kubelet/cpu_manager_state"
 OLD_START = "ExecStart=/usr/bin/hyperkube kubelet --config=/etc/kubernetes/kubelet.conf --system-reserved=cpu=500m"

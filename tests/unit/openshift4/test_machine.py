@@ -1,11 +1,13 @@
 import pytest
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._openshift.change import plan_settings
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._openshift.machine import (
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.change import plan_settings
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.machine_config import (
+    outlook_of,
+)
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.prediction import (
     NodeView,
     predict,
     with_metrics,
 )
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._openshift.machine_config import outlook_of
 
 from tests.lab.layouts.openshift4 import DEFAULT_SIZING
 from tests.unit.openshift4.clusters import kubelet_config, machine_config, pool

@@ -2,20 +2,25 @@ import base64
 import gzip
 
 import pytest
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._openshift import auditing, preflight
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._openshift.change import plan_settings
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._openshift.machine import NodeView
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._openshift.machine_config import file_text, outlook_of
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._openshift.pool import (
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4 import audit, preflight
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.change import plan_settings
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.machine_config import (
+    file_text,
+    outlook_of,
+)
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.platform import unhonoured
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.pool import (
     degraded_lines,
     failure_of,
     is_updated,
     members,
 )
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._openshift.revisions import unsettled_revision
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._run.platforms.openshift4 import unhonoured
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._run.variables import Variables
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.prediction import NodeView
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.revisions import (
+    unsettled_revision,
+)
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._fleet.variables import Variables
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -125,7 +130,7 @@ def test_drift_of_the_running_kubelet():
     live = {"reservedSystemCPUs": "0", "kubeReserved": {}, "systemReserved": {"cpu": "1", "memory": "1Gi"}}
 
     def findings(live):
-        return told(auditing.live_findings(NodeView(of.nodes[0], outlook_of(of.rendered), {}, live)))
+        return told(audit.live_findings(NodeView(of.nodes[0], outlook_of(of.rendered), {}, live)))
 
     assert findings({**live, "cpuManagerReconcilePeriod": "10s"}) == ""
     assert 'cpuManagerPolicy is "static", expected unset' in findings({**live, **STATIC})

@@ -11,7 +11,7 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning impo
     check_wave,
     cluster_from_objects,
 )
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.collector import collector_paused
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.garbage_collection import collector_paused
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.ledger import Ledger
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.placement import Placement
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.problem import Problem

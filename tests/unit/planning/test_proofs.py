@@ -11,9 +11,9 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.drai
     prove_drain_stuck,
     prove_wave_stuck,
 )
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.headroom import Room
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.problem import Problem
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.proofs import prove_no_place
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.room import Room
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.waves import replay
 from hypothesis import given, settings
 from hypothesis import strategies as st

@@ -3,7 +3,7 @@ import json
 
 import pytest
 import yaml
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning import (
     NodeChange,
     PlanOptions,

@@ -3,7 +3,7 @@ from itertools import permutations
 
 import pytest
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.cordon import cordon_patch
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning import (
     NodeChange,
     PlanOptions,

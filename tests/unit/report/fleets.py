@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._findings import Finding
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.findings import Finding
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._report.model import (
     NodeFigures,
     NodeReport,

@@ -3,7 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._report.files import NOT_WRITTEN, write_report
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._report.model import Report
 

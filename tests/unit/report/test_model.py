@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._report.model import STATUSES, Report
 
 from tests.unit.report.fleets import small_rollout

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._findings import Finding
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._report.folding import URGENCY
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.findings import Finding
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._report.grouping import URGENCY
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._report.model import STATUSES, NodeFigures, Report
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._report.terminal import render_text
 

@@ -4,14 +4,14 @@ from dataclasses import replace
 import pytest
 import yaml
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.plan import Wanted, change_from, plan_change
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._flavors import openshift3_groups as groups
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._flavors.base import Edit
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._kubelet.version import Version
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._run.platforms.openshift3_moves import (
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift3 import node_groups as groups
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift3.group_moves import (
     plan_move,
     plan_move_back,
 )
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._kubelet.version import Version
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.flavor import Edit
 
 from tests.unit.flavors.openshift3_nodes import COMPUTE, NODE_CONFIG, STATE, STATIC, SYSCONFIG, TEXT, node
 

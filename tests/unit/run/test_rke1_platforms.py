@@ -4,11 +4,14 @@ import pytest
 import yaml
 from ansible_collections.nodeops.cpu_manager.plugins.action.rancher_kubelet_args import fields_that_outdate_state
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.plan import Wanted
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._flavors.rke1 import arguments_of
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._run.platforms import rancher_cluster, rancher_plan
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._run.platforms import rke1_fleet as fleet
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._run.platforms.rke1 import ClusterFile, Goal
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.rke1 import (
+    fleet,
+    rancher_cluster,
+    rancher_plan,
+)
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.rke1.flavor import arguments_of
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.rke1.platform import ClusterFile, Goal
 
 from tests.unit.flavors.rke1_nodes import STATIC, STATIC_FLAGS, planned_host, rke_node
 

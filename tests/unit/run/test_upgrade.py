@@ -1,6 +1,6 @@
 import pytest
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.plan import require_start
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._kubelet.version import Version
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._run.steps.upgrade import (
     is_stopped,

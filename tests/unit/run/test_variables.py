@@ -1,7 +1,7 @@
 import pytest
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._fleet.variables import read_variables
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._run.targets import resolve_targets
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._run.variables import read_variables
 
 GROUPS = {"all": ["m1", "w1", "w2"], "workers": ["w1", "w2"], "masters": ["m1"], "spare": []}
 
@@ -42,7 +42,6 @@ def test_a_shortcut_merges_with_the_settings_map():
         ({"max_unavailable": 0}, "cannot be 0"),
         ({"drain": "perhaps"}, "not a boolean"),
         ({"drain_timeout": "5m"}, "without a unit"),
-        ({"flavor": "gentoo"}, "kubeadm"),
         ({"reserved_cores": 1, "reserved_cpus": 0}, "Keep one"),
         ({"policy": "static", "settings": {"cpuManagerPolicy": "none"}}, "Keep one"),
     ],

@@ -26,18 +26,21 @@ from typing import Any
 from ..step import Step
 from ..store import Host
 
+_MODULES = {name: f"..._distributions.{name}.platform" for name in ("openshift3", "openshift4", "rke1")}
+_MODULES["rancher"] = "..._distributions.rke1.rancher_platform"
+
 
 def call(step: Step, hook: str, *arguments: Any) -> Any:
     if step.run.platform is None:
         return None
-    function = getattr(importlib.import_module(f"{__name__}.{step.run.platform}"), hook, None)
+    function = getattr(importlib.import_module(_MODULES[step.run.platform], __package__), hook, None)
     return function(step, *arguments) if function else None
 
 
 def call_for(step: Step, hook: str, hosts: list[Host]) -> None:
     """Goes by the hosts' flavor: in someone else's play no run is kept that knows the platform."""
     for platform in {host.planned.before.flavor.platform for host in hosts} - {None}:
-        if function := getattr(importlib.import_module(f"{__name__}.{platform}"), hook, None):
+        if function := getattr(importlib.import_module(_MODULES[str(platform)], __package__), hook, None):
             function(step, [host for host in hosts if host.planned.before.flavor.platform == platform])
 
 
@@ -47,7 +50,7 @@ def compare(step: Step, hosts: list[Host]) -> None:
         if host.reading and host.reading.flavor.platform:
             by_platform.setdefault(host.reading.flavor.platform, []).append(host)
     for platform, members in by_platform.items():
-        if function := getattr(importlib.import_module(f"{__name__}.{platform}"), "compare", None):
+        if function := getattr(importlib.import_module(_MODULES[str(platform)], __package__), "compare", None):
             function(step, members)
 
 

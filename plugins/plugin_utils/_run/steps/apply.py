@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from ..._change import pins
 from ..._change.diff import diff_of
 from ..._change.plan import require_start, with_fresh_state
-from ..._change.reading import Reading
-from ..._change.visit import Outcome
-from ..._cluster.verify import CHECK_FAILED, Check, findings_for
-from ..._errors import CpuManagerError
-from ..._findings import errors_in
+from ..._common.checks import CHECK_FAILED, CheckResult, findings_for
+from ..._common.errors import CpuManagerError
+from ..._common.findings import errors_in
+from ..._fleet.node_session import Outcome
 from ..._kubelet.quantity import parse_duration
+from ..._node import cpusets
+from ..._node.reading import Reading
 from .. import platforms
 from ..step import Step
 from ..store import Host
@@ -34,16 +34,16 @@ def apply(step: Step) -> None:
 
 
 def _restart(step: Step, host: Host) -> None:
-    visitor, change = step.visitor(host), host.planned
+    session, change = step.session(host), host.planned
     if host.stage == "drained" and _state_follows_pods(change.before):
         try:
-            change = visitor.study(lambda now: with_fresh_state(host.planned, now))
+            change = session.study(lambda now: with_fresh_state(host.planned, now))
             host.change = change = require_start(change, host.variables.allow_unknown)
         except CpuManagerError as error:
             step.fail_host(host, error.findings(), "refused")
             return
     host.stage = "applied"
-    record(step, host, visitor.transact(change, _PURPOSE_OF_PLAYBOOK.get(step.run.playbook or "", "change")))
+    record(step, host, session.transact(change, _PURPOSE_OF_PLAYBOOK.get(step.run.playbook or "", "change")))
     if step.action.diff_mode and not host.failed:
         step.result["diff"] = diff_of(change)
     if step.run.playbook == "repair" and not host.failed:
@@ -78,35 +78,35 @@ def inspect(step: Step) -> None:
     if host.must_undo and host.outcome and host.outcome.committed and step.run.playbook != "reboot":
         cause = errors_in(host.findings)[-1]
         host.findings.remove(cause)
-        record(step, host, step.visitor(host).undo(host.outcome, cause.message, cause.remedy))
+        record(step, host, step.session(host).undo(host.outcome, cause.message, cause.remedy))
 
 
 def _look_again(step: Step, host: Host, earlier: Reading) -> None:
     period = float(parse_duration(earlier.settings.get("cpuManagerReconcilePeriod") or "10s"))
-    now = step.visitor(host).study(
+    now = step.session(host).study(
         lambda reading: reading,
         known_versions=earlier.snapshot.raw["versions_by_file"],
-        expected_cpusets=pins.expected_cpusets(earlier),
+        expected_cpusets=cpusets.expected_cpusets(earlier),
         cpuset_timeout=min(period + _PIN_MARGIN_SECONDS, host.variables.verify_timeout),
     )
     host.reading = now
     if now.process is None or earlier.process is None or now.process["identity"] != earlier.process["identity"]:
-        host.checks.append(Check("stable process", "failed", "the kubelet exited after it had started"))
+        host.checks.append(CheckResult("stable process", "failed", "the kubelet exited after it had started"))
         host.must_undo = True
         step.fail_host(host, [CHECK_FAILED.finding("The kubelet exited after it had started.", "Read its own error.")])
         return
     state, policy = now.cpu_state, now.settings.get("cpuManagerPolicy") or "none"
-    host.checks.append(Check("stable process", "passed", f"pid {now.process['identity'][0]}"))
+    host.checks.append(CheckResult("stable process", "passed", f"pid {now.process['identity'][0]}"))
     if state:
         result = "passed" if state.policy == policy else "failed"
-        host.checks.append(Check("state file", result, f"policy {state.policy}"))  # type: ignore[arg-type]
+        host.checks.append(CheckResult("state file", result, f"policy {state.policy}"))  # type: ignore[arg-type]
     _check_containers(step, host)
 
 
 def _check_containers(step: Step, host: Host) -> None:
     assert host.reading
-    if check := pins.check_pins(host.reading):
+    if check := cpusets.check_pins(host.reading):
         host.checks.append(check)
-    host.findings += pins.stale_cpusets(host.reading)
+    host.findings += cpusets.stale_cpusets(host.reading)
     if step.run.playbook != "repair" and (failed := findings_for(host.checks, host.node_name)):
         step.fail_host(host, failed)

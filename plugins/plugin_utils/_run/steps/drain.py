@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from ..._cluster import cordon
-from ..._cluster.before import remember
+from ..._cluster.baseline import remember
 from ..._cluster.client import concurrently
 from ..._cluster.drain import clear_completed
 from ..._cluster.drain import drain as drain_nodes
 from ..._cluster.static_pods import wait_for_static_pods
 from ..._cluster.waiting import ticking
-from ..._errors import CpuManagerError
-from ..._findings import Code
+from ..._common.errors import CpuManagerError
+from ..._common.findings import Code
+from ..._fleet.capacity import accept_capacity, drain_options, plan_options
 from ..._planning import check_wave, read_cluster
 from .. import platforms
-from ..capacity import accept_capacity, drain_options, plan_options
 from ..step import Step
 from ..store import Host
 

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ..._cluster.connection import BAD_CONNECTION
-from ..._errors import CpuManagerError
+from ..._common.errors import CpuManagerError
 from ..._formats.documents import load_map
 from ..step import Step
 

@@ -11,19 +11,19 @@ from ..._cluster.client import ApiClient, Json, concurrently
 from ..._cluster.connection import NO_CLUSTER
 from ..._cluster.cordon import held_by_us
 from ..._cluster.drain import drain_blockers
+from ..._cluster.kubelet_health import live_settings
 from ..._cluster.lock import LOCK_HELD, FleetLock, Holder
 from ..._cluster.nodes import NODE_AMBIGUOUS, NodeIndex, match_node, name_of
 from ..._cluster.own_pod import own_pod
 from ..._cluster.pods import pods_on_all
-from ..._cluster.verify import live_settings
 from ..._cluster.waiting import ticking
-from ..._errors import CpuManagerError, Refused
-from ..._findings import Code
+from ..._common.errors import CpuManagerError, Refused
+from ..._common.findings import Code
+from ..._fleet.capacity import accept_capacity, drain_options, node_change, pinning_of, plan_options
 from ..._kubelet.flags import last_value
 from ..._kubelet.settings import configz_differences
 from ..._planning import plan_waves, read_cluster
 from .. import platforms
-from ..capacity import accept_capacity, drain_options, node_change, pinning_of, plan_options
 from ..reboot_request import is_reboot_due
 from ..step import Step
 from ..store import Host

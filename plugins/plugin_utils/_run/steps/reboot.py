@@ -6,16 +6,16 @@ import time
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..._action import NODE_FAILED, UNREACHABLE
 from ..._change.diff import diff_of
-from ..._change.reading import Reading
 from ..._change.reboot import after_reboot, has_started
 from ..._cluster.client import concurrently
 from ..._cluster.nodes import node_path
 from ..._cluster.waiting import patiently
-from ..._errors import CpuManagerError
-from ..._findings import Code, Finding
-from ..._flavors.base import OWNED_ELSEWHERE
+from ..._common.errors import CpuManagerError
+from ..._common.findings import Code, Finding
+from ..._node.connection import NODE_FAILED, UNREACHABLE
+from ..._node.flavor import OWNED_ELSEWHERE
+from ..._node.reading import Reading
 from ..reboot_request import ANNOTATION, mark_of, read_tasks, tasks_path
 from ..step import Step
 from ..store import Host
@@ -82,7 +82,7 @@ def stop(step: Step) -> None:
         host.stage = "applied"
         if not host.restarts:
             continue
-        record(step, host, step.visitor(host).transact(host.planned, "change", leave_stopped=True))
+        record(step, host, step.session(host).transact(host.planned, "change", leave_stopped=True))
         if not host.failed:
             step.result.update(stopped=True, tasks=tasks_path(host.variables), timeout=host.variables.reboot_timeout)
             if step.action.diff_mode:
@@ -160,7 +160,7 @@ def _read(step: Step, host: Host) -> Reading:
     deadline = time.monotonic() + host.variables.reconnect_timeout
     while True:
         try:
-            return step.visitor(host).study(lambda reading: reading)
+            return step.session(host).study(lambda reading: reading)
         except CpuManagerError as error:
             if error.code not in (UNREACHABLE, NODE_FAILED) or time.monotonic() > deadline:
                 raise
@@ -181,9 +181,9 @@ def _wait_for_kubelet(step: Step, host: Host, now: Reading) -> Reading:
 
 def _bring_up(step: Step, host: Host, now: Reading) -> None:
     """Leaves the host's plan describing the hardware that it has now, which is what verification expects."""
-    host.reading, planned, visitor = now, host.planned, step.visitor(host)
+    host.reading, planned, session = now, host.planned, step.session(host)
     # The user's tasks may have written files that the earlier visits did not ask for.
-    change = visitor.study(lambda reading: after_reboot(planned.before, reading, host.variables.wanted))
+    change = session.study(lambda reading: after_reboot(planned.before, reading, host.variables.wanted))
     host.findings += [finding for finding in change.findings if finding not in host.findings]
     host.change = replace(planned, after=change.after, requested=change.requested)
     if not change.alters_node and has_started(now, host.variables.stable_seconds):
@@ -191,7 +191,7 @@ def _bring_up(step: Step, host: Host, now: Reading) -> None:
     if not change.alters_node and not _is_same_boot(host, now):
         message = f"The kubelet had not started {host.variables.start_timeout} s after the boot."
         host.findings.append(STARTED_BY_US.finding(message, "Check that its service is enabled."))
-    outcome = visitor.transact(change, "change" if change.writes else "repair")
+    outcome = session.transact(change, "change" if change.writes else "repair")
     host.reading, step.result["changed"] = outcome.reading, True
     if not outcome.committed:
         step.fail_host(host, [outcome.failure()])
@@ -208,7 +208,7 @@ def _turn_back(step: Step, host: Host, cause: Finding) -> None:
         raise CpuManagerError(message, error.remedy, error.code) from None
     untouched = _is_same_boot(host, now) and now.snapshot.machine == left.snapshot.machine
     if untouched and host.outcome.record["was_wanted"]:
-        outcome = step.visitor(host).undo(host.outcome, "The node was not rebooted.", "None needed.")
+        outcome = step.session(host).undo(host.outcome, "The node was not rebooted.", "None needed.")
         record(step, host, outcome)
     else:
         _bring_up(step, host, now)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 
-from ..._change import pins
-from ..._change.reading import Reading
-from ..._errors import CpuManagerError
-from ..._findings import SEVERITIES, Finding, errors_in
+from ..._common.errors import CpuManagerError
+from ..._common.findings import SEVERITIES, Finding, errors_in
+from ..._common.wording import counted
 from ..._kubelet.cpuset import format_cpuset
-from ..._kubelet.wording import counted
+from ..._node import cpusets
+from ..._node.reading import Reading
 from ..._report.files import write_report
 from ..._report.model import NodeFigures, NodeReport, Report, WaveReport
 from ..._report.terminal import render_text
@@ -121,7 +121,7 @@ def _node_report(host: Host, wave: int | None, check_mode: bool) -> NodeReport:
         state_reset=bool(outcome.backups) if outcome and done else bool(change and predicted and change.resets),
         files=change.paths if change and (predicted or done) else [],
         cpus=(after if after and status != "audited" else before).topology.rows,
-        exclusive=pins.exclusive(host.reading),
+        exclusive=cpusets.exclusive(host.reading),
         checks=[check.as_dict() for check in host.checks],
         starts=host.starts,
     )

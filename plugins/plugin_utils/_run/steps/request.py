@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..._action import plain
-from ..._errors import CpuManagerError
-from ..._findings import Code
+from ..._actions.base import plain
+from ..._common.errors import CpuManagerError
+from ..._common.findings import Code
 from ..step import Step
 from ..store import Run
 from ..targets import resolve_targets

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from ..._change import diagnosis, pins
+from ..._change import diagnosis
 from ..._change.diff import diff_of
 from ..._change.plan import Change, plan_change, require_start
-from ..._change.reading import Reading
 from ..._change.reboot import before_reboot
 from ..._change.repair import plan_repair
 from ..._change.undo import plan_undo
-from ..._errors import CpuManagerError, Refused
-from ..._flavors import detect
-from ..._flavors.snapshot import Snapshot
+from ..._common.errors import CpuManagerError, Refused
 from ..._kubelet.log_lines import fatal_line
+from ..._node import cpusets
+from ..._node.reading import Reading
+from ..._node.snapshot import Snapshot
 from ..step import Step
 from ..store import Host
 
@@ -45,7 +45,7 @@ def _for_change(step: Step, host: Host) -> None:
         change = plan_change(reading, host.variables.wanted)
         return before_reboot(change) if step.run.playbook == "reboot" else change
 
-    _accept(host, step.visitor(host).study(think))
+    _accept(host, step.session(host).study(think))
 
 
 def _for_rollback(step: Step, host: Host) -> None:
@@ -53,7 +53,7 @@ def _for_rollback(step: Step, host: Host) -> None:
         host.findings.append(
             NO_SETTINGS.code.finding("`rollback` ignores the settings that are given.", "None needed.", None, "info")
         )
-    _accept(host, step.visitor(host).study(plan_undo, with_backups=True))
+    _accept(host, step.session(host).study(plan_undo, with_backups=True))
 
 
 def _accept(host: Host, change: Change) -> None:
@@ -63,12 +63,12 @@ def _accept(host: Host, change: Change) -> None:
 
 
 def _for_repair(step: Step, host: Host) -> None:
-    visitor = step.visitor(host)
+    session = step.session(host)
 
     def think(snapshot: Snapshot) -> Change | None:
-        flavor = detect(snapshot, host.variables.choices)
+        flavor = session.detect(snapshot)
         try:
-            host.reading = visitor.understood(snapshot)
+            host.reading = session.understood(snapshot)
         except CpuManagerError as error:
             if flavor.process(snapshot):
                 raise
@@ -78,17 +78,17 @@ def _for_repair(step: Step, host: Host) -> None:
             raise Refused([down, *error.findings()]) from None
         return plan_repair(host.reading, host.variables.wanted) if host.reading.is_down else None
 
-    host.change = visitor.look(think)
+    host.change = session.look(think)
     if host.change:
         host.findings += host.change.findings
         host.stage, host.status, host.restarts = "planned", "planned", True
     elif host.reading:
-        host.findings += diagnosis.health(host.reading) + pins.stale_cpusets(host.reading)
+        host.findings += diagnosis.health(host.reading) + cpusets.stale_cpusets(host.reading)
         host.stage, host.status = "done", "unchanged"
 
 
 def _for_audit(step: Step, host: Host) -> None:
-    step.visitor(host).study(lambda reading: _audit(host, reading))
+    step.session(host).study(lambda reading: _audit(host, reading))
     host.stage, host.status = "done", "audited"
 
 
@@ -97,8 +97,8 @@ def _audit(host: Host, reading: Reading) -> None:
     host.reading = judged = reading
     host.starts = {"now": reading.verdict.starts}
     host.starts["after_reboot"], on_reboot = diagnosis.after_reboot(reading)
-    host.findings = [*reading.verdict.findings, *diagnosis.health(reading), *pins.stale_cpusets(reading), *on_reboot]
-    host.checks = [check] if (check := pins.check_pins(reading)) else []
+    host.findings = [*reading.verdict.findings, *diagnosis.health(reading), *cpusets.stale_cpusets(reading), *on_reboot]
+    host.checks = [check] if (check := cpusets.check_pins(reading)) else []
     if variables.wanted:
         try:
             host.change = plan_change(reading, variables.wanted)

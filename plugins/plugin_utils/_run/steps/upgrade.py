@@ -6,18 +6,18 @@ from dataclasses import replace
 
 from ..._change.diff import diff_of
 from ..._change.plan import Change, change_from, require_start
-from ..._change.reading import Reading
-from ..._cluster.before import remember
+from ..._cluster.baseline import remember
 from ..._cluster.client import Json
 from ..._cluster.drain import must_leave, tolerates_cordon
 from ..._cluster.nodes import NodeIndex, is_cordoned, name_of
 from ..._cluster.objects import full_name
 from ..._cluster.pods import controller_of, pods_on
-from ..._cluster.waiting import some
-from ..._errors import CpuManagerError
-from ..._findings import Code, errors_in
-from ..._flavors.base import OWNED_ELSEWHERE, Edit
+from ..._common.errors import CpuManagerError
+from ..._common.findings import Code, errors_in
+from ..._common.wording import some
 from ..._kubelet.version import Version
+from ..._node.flavor import OWNED_ELSEWHERE, Edit
+from ..._node.reading import Reading
 from .. import platforms
 from ..step import Step
 from ..store import Host
@@ -83,7 +83,7 @@ def guard(step: Step) -> None:
     """Needs no API server, and changes no setting."""
     host = step.new_host()
     variables = host.variables = step.variables
-    change = step.visitor(host).study(lambda reading: plan_guard(reading, variables.kubelet_version))
+    change = step.session(host).study(lambda reading: plan_guard(reading, variables.kubelet_version))
     host.reading = change.before
     host.change = change = require_start(change, variables.allow_unknown)
     host.findings += change.findings
@@ -116,7 +116,7 @@ def is_stopped(reading: Reading) -> bool:
 
 def _transact(step: Step, host: Host, purpose: str) -> None:
     change = host.planned
-    applying.record(step, host, step.visitor(host).transact(change, purpose, leave_stopped=is_stopped(change.before)))
+    applying.record(step, host, step.session(host).transact(change, purpose, leave_stopped=is_stopped(change.before)))
     host.stage = "done"
     if step.action.diff_mode and not host.failed:
         step.result["diff"] = diff_of(change)

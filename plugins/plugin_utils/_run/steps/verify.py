@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..._cluster import cordon
-from ..._cluster.before import PodsBefore, remember
+from ..._cluster.baseline import PodsBefore, remember
 from ..._cluster.client import concurrently
 from ..._cluster.displaced import wait_for_displaced
+from ..._cluster.kubelet_health import Expectation, verify_kubelets
 from ..._cluster.probe import run_probe
 from ..._cluster.static_pods import wait_for_static_pods
-from ..._cluster.verify import Check, Expectation, findings_for, verify_kubelets
 from ..._cluster.waiting import patiently
 from ..._cluster.workloads import recreate_rejected, wait_for_pods
-from ..._errors import CpuManagerError
-from ..._findings import Code, Finding, errors_in
-from ..capacity import pinning_of
+from ..._common.checks import CheckResult, findings_for
+from ..._common.errors import CpuManagerError
+from ..._common.findings import Code, Finding, errors_in
+from ..._fleet.capacity import pinning_of
 from ..step import Step
 from ..store import Host
 from .drain import WAVE_UNFINISHED, require_preflight
@@ -64,7 +65,7 @@ def verify_pods(step: Step, hosts: list[Host]) -> None:
     _judge(step, findings)
     for host in hosts:
         host.pods_before = before
-        host.checks.append(Check("pods", "failed" if host.failed else "passed", "those that stayed on the node"))
+        host.checks.append(CheckResult("pods", "failed" if host.failed else "passed", "those that stayed on the node"))
         if not host.failed:
             _probe(step, host)
             host.stage = "verified"

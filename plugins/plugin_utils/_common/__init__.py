@@ -1,0 +1,1 @@
+"""What every layer shares: errors, findings, check results, wording and label selectors."""

@@ -1,0 +1,24 @@
+"""One package for each distribution. It lists what it brings in `FLAVORS`, and is found by itself."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+
+from .._node.flavor import Flavor
+
+
+@cache
+def _packages() -> tuple[ModuleType, ...]:
+    found = pkgutil.iter_modules([str(Path(__file__).parent)])
+    return tuple(importlib.import_module(f"{__name__}.{each.name}") for each in found if each.ispkg)
+
+
+@cache
+def all_flavors() -> tuple[type[Flavor], ...]:
+    """In the order of detection."""
+    flavors = [flavor for package in _packages() for flavor in package.FLAVORS]
+    return tuple(sorted(flavors, key=lambda flavor: (flavor.rank, flavor.name)))

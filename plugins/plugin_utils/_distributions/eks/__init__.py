@@ -1,0 +1,5 @@
+"""Amazon EKS."""
+
+from .flavor import Eks
+
+FLAVORS = (Eks,)

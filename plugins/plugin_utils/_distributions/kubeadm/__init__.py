@@ -1,0 +1,5 @@
+"""kubeadm."""
+
+from .flavor import Kubeadm
+
+FLAVORS = (Kubeadm,)

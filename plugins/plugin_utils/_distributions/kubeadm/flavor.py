@@ -1,0 +1,87 @@
+"""kubeadm. An upgrade writes config.yaml anew, and leaves KUBELET_EXTRA_ARGS and drop-ins alone."""
+
+from __future__ import annotations
+
+import posixpath
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ..._formats.documents import edit_document
+from ..._formats.service_command import set_service_variable
+from ..._kubelet.flags import last_value
+from ..._kubelet.settings import Settings
+from ..._node.flavor import UPDATE_OWNER, Edit
+from ..._node.snapshot import Probe, Snapshot
+from ..systemd.flavor import Systemd
+from ..systemd.unit import service_files
+
+if TYPE_CHECKING:
+    from ..._cluster.client import ApiClient
+
+EXTRA_ARGS = "KUBELET_EXTRA_ARGS"
+DROP_IN = "99-nodeops-cpu-manager.conf"
+# The second is for a node where the usual one holds files that its kubelet does not read today.
+_DROP_IN_DIRECTORIES = ("/etc/kubernetes/kubelet.conf.d", "/etc/kubernetes/nodeops-cpu-manager.conf.d")
+# With --config-dir the kubelet forgets that this list was empty in the main file, and applies its default.
+_LOST_WHEN_EMPTY = "enforceNodeAllocatable"
+_CONFIG_MAPS = "/api/v1/namespaces/kube-system/configmaps"
+_REMEDY = (
+    "Put the same settings in the ConfigMap kube-system/kubelet-config, or in a kubeadm patch, before the upgrade."
+)
+
+
+@dataclass(frozen=True)
+class Kubeadm(Systemd):
+    name = "kubeadm"
+    rank = 90
+    probe = Probe(directories=_DROP_IN_DIRECTORIES)
+
+    def is_laid_out_so(self, snapshot: Snapshot) -> bool:
+        return "KUBELET_KUBEADM_ARGS" in self.command(snapshot).variables
+
+    def variable_for_flags(self, snapshot: Snapshot) -> str | None:
+        return EXTRA_ARGS if EXTRA_ARGS in self.command(snapshot).variables else super().variable_for_flags(snapshot)
+
+    def preferred_edit(self, snapshot: Snapshot, patch: Settings) -> Edit:
+        main_file = last_value(self.flags(snapshot), "config")
+        if self.choices.edit_main_file:
+            texts = super().preferred_edit(snapshot, patch).texts
+        elif main_file and self.version(snapshot).at_least(1, 30):
+            texts = self._in_our_drop_in(snapshot, patch)
+        else:
+            texts = self.patched(snapshot, patch, None, self.variable_for_flags(snapshot))
+
+        if main_file and texts.get(main_file) not in (None, snapshot.text(main_file)):
+            undone = UPDATE_OWNER.finding(f"`kubeadm upgrade` will write {main_file} anew, undoing our edit.", _REMEDY)
+            return Edit(texts, findings=(undone,))
+        return Edit(texts)
+
+    def _in_our_drop_in(self, snapshot: Snapshot, patch: Settings) -> dict[str, str]:
+        variable = self.variable_for_flags(snapshot) or EXTRA_ARGS
+        in_use = last_value(self.flags(snapshot), "config-dir")
+        directory = in_use or _unused_directory(snapshot)
+        drop_in = posixpath.join(directory, DROP_IN)
+        if not in_use and snapshot.text(drop_in) is not None:
+            snapshot = snapshot.with_files({drop_in: None})  # a leftover that no kubelet reads
+        texts = self.patched(snapshot, patch, drop_in, variable)
+        if drop_in in texts and not in_use:
+            if (self.inputs(snapshot).config or {}).get(_LOST_WHEN_EMPTY) == []:
+                texts[drop_in] = edit_document(texts[drop_in], drop_in, {(_LOST_WHEN_EMPTY,): []})
+            edited = snapshot.with_files(texts)
+            arguments = f"{self.environment(edited).get(variable, '')} --config-dir={directory}".strip()
+            texts.update(set_service_variable(service_files(edited, self.unit), variable, arguments))
+        return texts
+
+    def from_platform(self, snapshot: Snapshot, api: ApiClient) -> tuple[Snapshot, str, str] | None:
+        main_file = last_value(self.flags(snapshot), "config")
+        for name in ("kubelet-config", f"kubelet-config-1.{self.version(snapshot).minor}"):
+            text = (api.find(f"{_CONFIG_MAPS}/{name}") or {}).get("data", {}).get("kubelet")
+            if main_file and text:
+                return snapshot.with_files({main_file: text}), "`kubeadm upgrade`", _REMEDY
+        return None
+
+
+def _unused_directory(snapshot: Snapshot) -> str:
+    usual, own = _DROP_IN_DIRECTORIES
+    foreign = [path for path in snapshot.directory(usual) or () if path.endswith(".conf") and DROP_IN not in path]
+    return own if foreign else usual

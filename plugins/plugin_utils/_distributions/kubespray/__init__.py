@@ -1,0 +1,5 @@
+"""Kubespray."""
+
+from .flavor import Kubespray
+
+FLAVORS = (Kubespray,)

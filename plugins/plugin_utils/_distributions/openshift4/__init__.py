@@ -1,0 +1,5 @@
+"""OpenShift 4."""
+
+from .flavor import OpenShift4
+
+FLAVORS = (OpenShift4,)

@@ -1,0 +1,86 @@
+"""An OpenShift 4 node over SSH. An edit of a file that the operator manages would degrade it, so it is only read."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ..._cluster.nodes import node_path
+from ..._common.errors import CpuManagerError
+from ..._kubelet.checkpoint import CPU_STATE_FILE
+from ..._kubelet.flags import last_value
+from ..._kubelet.memory_checkpoint import MEMORY_STATE_FILE
+from ..._kubelet.settings import Settings
+from ..._kubelet.version import Version
+from ..._node.flavor import OWNED_ELSEWHERE, Edit
+from ..._node.snapshot import Probe, Snapshot
+from ..systemd.flavor import Systemd
+from .machine_config import GROUP, KUBELET_CONF, file_text, path_of
+
+if TYPE_CHECKING:
+    from ..._cluster.client import ApiClient
+
+USE_THE_POOL = CpuManagerError(
+    "On OpenShift 4 the machine config operator owns the kubelet's files, so nothing is changed over SSH.",
+    "Run `rollout` or `rollback` with cpu_manager_pool in place of cpu_manager_hosts, or use openshift_kubelet_config.",
+    OWNED_ELSEWHERE,
+)
+
+_MARKERS = ("/etc/machine-config-daemon", "/etc/node-sizing.env")
+_CLEAN_UP_UNIT = "kubelet-cleanup"
+_PROGRAM = "/usr/bin/kubelet"
+
+
+@dataclass(frozen=True)
+class OpenShift4(Systemd):
+    name = "openshift4"
+    rank = 80
+    probe = Probe(units=(_CLEAN_UP_UNIT,), markers=_MARKERS)
+    distribution = "openshift4"
+    platform = "openshift4"
+
+    def is_laid_out_so(self, snapshot: Snapshot) -> bool:
+        return any(map(snapshot.has_marker, _MARKERS)) and last_value(self.flags(snapshot), "config") == KUBELET_CONF
+
+    def flags(self, snapshot: Snapshot) -> Sequence[str]:
+        """Older releases start `hyperkube kubelet`."""
+        flags = super().flags(snapshot)
+        return flags[1:] if flags and flags[0] == "kubelet" else flags
+
+    def version(self, snapshot: Snapshot) -> Version:
+        return self.version_of(snapshot, [_PROGRAM, *self.command(snapshot).argv[:2]])
+
+    def edits(self, snapshot: Snapshot, patch: Settings) -> Iterator[Edit]:
+        raise USE_THE_POOL
+
+    def require_local_change(self, snapshot: Snapshot) -> None:
+        raise USE_THE_POOL
+
+    def removes_at_start(self, snapshot: Snapshot, path: str) -> bool:
+        """Up to 4.13."""
+        return _removes(snapshot, self.unit, path)
+
+    def after_reboot(self, snapshot: Snapshot) -> Snapshot | None:
+        paths = (posixpath.join(self.root_directory(snapshot), name) for name in (CPU_STATE_FILE, MEMORY_STATE_FILE))
+        return snapshot.with_files(
+            {path: None for path in paths if _removes(snapshot, f"{_CLEAN_UP_UNIT}.service", path)}
+        )
+
+    def from_platform(self, snapshot: Snapshot, api: ApiClient) -> tuple[Snapshot, str, str] | None:
+        name = last_value(self.flags(snapshot), "hostname-override") or snapshot.raw["hostname"]
+        node = api.find(node_path(name.lower())) or {}
+        desired = (node.get("metadata", {}).get("annotations") or {}).get(f"{GROUP}/desiredConfig")
+        rendered = api.find(path_of("MachineConfig", desired)) if desired else None
+        text = file_text(rendered, KUBELET_CONF) if rendered else None
+        if text is None:
+            return None
+        remedy = f"Put back {KUBELET_CONF} as the operator wrote it, and make the change with cpu_manager_pool."
+        return snapshot.with_files({KUBELET_CONF: text}), f"the operator applies {desired}", remedy
+
+
+def _removes(snapshot: Snapshot, unit: str, path: str) -> bool:
+    command = re.compile(rf"^\s*ExecStart(Pre)?=\S*\brm\s.*{re.escape(path)}(\s|$)", re.MULTILINE)
+    return any(command.search(snapshot.text(file) or "") for file in snapshot.units.get(unit, {}).get("files", ()))

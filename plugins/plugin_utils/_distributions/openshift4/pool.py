@@ -1,0 +1,230 @@
+"""A MachineConfigPool with its nodes, and the objects that decide its kubelet.conf."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ..._cluster.client import ApiClient, Json, concurrently
+from ..._cluster.nodes import name_of
+from ..._cluster.objects import annotations_of, condition, labels_of, status_of
+from ..._common.errors import CpuManagerError
+from ..._common.findings import Code
+from ..._common.selectors import matches, parse_selector
+from ..._common.wording import nearest, shown
+from ..._kubelet.version import Version
+from .annotations import Progress, progress_of
+from .machine_config import GROUP, KUBELET_CONF, ROLE_LABEL, file_text, path_of, spec_of
+
+NO_POOL = Code("pool_not_found", "error", "The cluster has no such MachineConfigPool.")
+POOL_UNSETTLED = Code("pool_not_settled", "error", "The pool is updating or degraded, or has a node that is down.")
+
+# From OpenShift 4.15 a custom pool's own MachineConfigs win over the worker pool's. Before, only names count.
+_OWN_WIN_FROM_MINOR = 28
+_INFRASTRUCTURE = "/apis/config.openshift.io/v1/infrastructures/cluster"
+
+
+@dataclass(frozen=True)
+class Pool:
+    """`machine_configs` has the pool's sources, its rendered one, those that its nodes run, and our nosmt."""
+
+    raw: Json = field(repr=False)
+    pools: Sequence[Json] = field(repr=False)
+    nodes: Sequence[Json] = field(repr=False)
+    kubelet_configs: Sequence[Json] = field(repr=False)
+    machine_configs: Mapping[str, Json] = field(repr=False)
+    single_node: bool = False
+
+    @property
+    def name(self) -> str:
+        return name_of(self.raw)
+
+    @property
+    def paused(self) -> bool:
+        return is_paused(self.raw)
+
+    @property
+    def progress(self) -> Progress | None:
+        return progress_of(self.raw)
+
+    @property
+    def paused_by_others(self) -> bool:
+        return self.paused and not (self.progress and self.progress.paused)
+
+    @property
+    def rendered(self) -> Json:
+        return self.machine_configs[target_of(self.raw)]
+
+    @property
+    def own_configs_win(self) -> bool:
+        return all(version_of(node).at_least(1, _OWN_WIN_FROM_MINOR) for node in self.nodes)
+
+    @cached_property
+    def sources(self) -> list[Json]:
+        """In the order of the operator's merge, where the last to name a file gives all of it."""
+        present = [self.machine_configs[name] for name in source_names(self.raw) if name in self.machine_configs]
+        own_win = self.own_configs_win
+        return sorted(present, key=lambda each: (own_win and role_of(each) == self.name, name_of(each)))
+
+    def last_to_write(self, path: str, without: str | None = None) -> Json | None:
+        """The source that gives this file, were it not for the KubeletConfig `without`."""
+        writers = [each for each in self.sources if file_text(each, path) is not None]
+        writers = [each for each in writers if without is None or generator_of(each) != without]
+        # Where the operator's result contradicts our idea of its order, the result counts.
+        if without is None and not self.progress:
+            result = file_text(self.rendered, path)
+            writers = [each for each in writers if file_text(each, path) == result] or writers
+        return writers[-1] if writers else None
+
+    def winner(self, without: str | None = None) -> Json | None:
+        """The KubeletConfig that gives the pool's kubelet.conf."""
+        source = self.last_to_write(KUBELET_CONF, without)
+        return self.find("KubeletConfig", generator_of(source) or "") if source else None
+
+    def unrendered(self) -> list[Json]:
+        """KubeletConfigs that select the pool, and are not among its sources yet."""
+        rendered = set(map(generator_of, self.sources))
+        return [each for each in self.kubelet_configs if selects(each, self.raw) and name_of(each) not in rendered]
+
+    def find(self, kind: str, name: str) -> Json | None:
+        """An object that is being deleted counts as gone."""
+        known = self.kubelet_configs if kind == "KubeletConfig" else self.machine_configs.values()
+        found = next((each for each in known if name_of(each) == name), None)
+        return None if found is None or found["metadata"].get("deletionTimestamp") else found
+
+    def spec(self, kind: str, name: str) -> Json | None:
+        found = self.find(kind, name)
+        return None if found is None else spec_of(found)
+
+
+def read_pool(api: ApiClient, name: str) -> Pool:
+    listing = api.find(path_of("MachineConfigPool"))
+    if listing is None:
+        raise CpuManagerError(
+            "The cluster has no MachineConfigPools, so it is not OpenShift 4 with a control plane of its own.",
+            "Check the kubeconfig. With a hosted control plane, the setting belongs to the NodePool.",
+            NO_POOL,
+        )
+    pools = {name_of(each): each for each in listing["items"]}
+    if name not in pools:
+        meant = nearest(name, pools)
+        remedy = f"Did you mean {meant}?" if meant else f"Use one of {', '.join(pools)}."
+        raise CpuManagerError(f"The cluster has no MachineConfigPool {shown(name)}.", remedy, NO_POOL)
+    raw = pools[name]
+    nodes = members(raw, listing["items"], api.items("/api/v1/nodes"))
+    running = (machine_state(node, "currentConfig") for node in nodes)
+    names = sorted({target_of(raw), nosmt_name(name), *source_names(raw), *running} - {""})
+    found = concurrently(lambda each: api.find(path_of("MachineConfig", each)), names)
+    machine_configs = {name_of(each): each for each in found if each}
+    if target_of(raw) not in machine_configs:
+        raise CpuManagerError(
+            f"The operator has rendered no configuration for the pool {name}.",
+            f"Wait for it, or see `oc describe mcp {name}`.",
+            POOL_UNSETTLED,
+        )
+    single_node = status_of(api.find(_INFRASTRUCTURE) or {}).get("controlPlaneTopology") == "SingleReplica"
+    return Pool(raw, listing["items"], nodes, list(api.items(path_of("KubeletConfig"))), machine_configs, single_node)
+
+
+def members(pool: Json, pools: Iterable[Json], nodes: Iterable[Json]) -> list[Json]:
+    """A node that several pools select is in master, or else in the custom one. Windows nodes are in none."""
+
+    def precedence(each: Json) -> int:
+        return {"master": 0, "worker": 2}.get(name_of(each), 1)
+
+    def takes(each: Json, node: Json) -> bool:
+        return _chooses(spec_of(each).get("nodeSelector"), labels_of(node))
+
+    stronger = [each for each in pools if precedence(each) < precedence(pool)]
+    linux = (node for node in nodes if labels_of(node).get("kubernetes.io/os") != "windows")
+    own = (node for node in linux if takes(pool, node) and not any(takes(each, node) for each in stronger))
+    return sorted(own, key=name_of)
+
+
+def selects(kubelet_config: Json, pool: Json) -> bool:
+    return _chooses(spec_of(kubelet_config).get("machineConfigPoolSelector"), labels_of(pool))
+
+
+def takes_role(pool: Json, role: str) -> bool:
+    return _chooses(spec_of(pool).get("machineConfigSelector"), {ROLE_LABEL: role})
+
+
+def _chooses(raw: Json | None, labels: Mapping[str, str]) -> bool:
+    """To the operator an empty selector matches nothing."""
+    selector = parse_selector(raw)
+    return bool(selector) and matches(selector, labels)
+
+
+def nosmt_name(pool: str) -> str:
+    return f"99-{pool}-cpu-manager-nosmt"
+
+
+def is_paused(pool: Json) -> bool:
+    return bool(spec_of(pool).get("paused"))
+
+
+def target_of(pool: Json) -> str:
+    return (spec_of(pool).get("configuration") or {}).get("name") or ""
+
+
+def source_names(pool: Json) -> list[str]:
+    return [each["name"] for each in (spec_of(pool).get("configuration") or {}).get("source") or ()]
+
+
+def role_of(machine_config: Json) -> str | None:
+    return labels_of(machine_config).get(ROLE_LABEL)
+
+
+def generator_of(machine_config: Json) -> str | None:
+    owners = machine_config["metadata"].get("ownerReferences") or ()
+    return next((owner["name"] for owner in owners if owner.get("kind") == "KubeletConfig"), None)
+
+
+def version_of(node: Json) -> Version:
+    told = (status_of(node).get("nodeInfo") or {}).get("kubeletVersion")
+    if not told:
+        message = f"The kubelet of {name_of(node)} has never reported to the cluster."
+        raise CpuManagerError(message, "Wait until it has joined, or delete the Node.", POOL_UNSETTLED)
+    return Version.parse(told)
+
+
+def machine_state(node: Json, key: str) -> str:
+    """What the operator's daemon says: `currentConfig`, `desiredConfig`, `state` or `reason`."""
+    return annotations_of(node).get(f"{GROUP}/{key}", "")
+
+
+def is_done(node: Json, target: str) -> bool:
+    on_target = machine_state(node, "currentConfig") == machine_state(node, "desiredConfig") == target
+    return on_target and machine_state(node, "state") == "Done"
+
+
+def is_updated(pool: Json) -> bool:
+    """The condition Updated stays true for some seconds after a change, so it alone proves nothing."""
+    status = status_of(pool)
+    return (
+        status.get("observedGeneration") == pool["metadata"].get("generation")
+        and (status.get("configuration") or {}).get("name") == target_of(pool)
+        and status.get("updatedMachineCount", 0) == status.get("machineCount", 0)
+        and condition(pool, "Updated").get("status") == "True"
+    )
+
+
+def degraded_lines(item: Json) -> list[str]:
+    """Every line of every Degraded condition that holds."""
+    return [
+        f"{each['type']}: {line.strip()}"
+        for each in status_of(item).get("conditions") or ()
+        if each.get("type", "").endswith("Degraded") and each.get("status") == "True"
+        for line in (each.get("message") or each.get("reason") or "no reason given").splitlines()
+        if line.strip()
+    ]
+
+
+def failure_of(kubelet_config: Json) -> str | None:
+    """Its conditions are a history, and whether a Failure has the status True depends on the release."""
+    history = status_of(kubelet_config).get("conditions") or ()
+    outcomes = [each for each in history if each.get("type") in ("Success", "Failure")]
+    if not outcomes or outcomes[-1]["type"] == "Success":
+        return None
+    return str(outcomes[-1].get("message") or "no reason given").rstrip(".")

@@ -1,0 +1,131 @@
+"""RKE1 has one set of arguments for all nodes. What that means for a run, with or without Rancher."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..._change.diagnosis import differences
+from ..._change.plan import Change, change_from, require_start
+from ..._cluster.client import Json
+from ..._cluster.nodes import name_of
+from ..._cluster.objects import labels_of, status_of
+from ..._common.errors import CpuManagerError
+from ..._common.findings import Code, Finding, errors_in
+from ..._common.wording import some
+from ..._kubelet.flags import FLAG_OF_FIELD, last_value
+from ..._kubelet.machine import Machine
+from ..._kubelet.quantity import millicores
+from ..._kubelet.settings import Settings
+from ..._kubelet.topology import Topology
+from ..._kubelet.verdict import predict_start
+from ..._node.flavor import PLATFORM_DRIFT, UPDATE_OWNER
+from ..._node.reading import Reading
+from ..._run.store import Host
+from .arguments import meant_differently, names_in, ours, overlaid, spelled_differently
+from .flavor import SWITCH, arguments_of, switch_to
+
+NOT_FOR_ALL = Code("not_for_every_node", "error", "RKE1 gives all nodes the same arguments, and these do not fit all.")
+WRONG_SOURCE = Code("wrong_cluster_source", "error", "The cluster.yml or Cluster object describes another cluster.")
+
+# Flags that RKE may give by itself, so a container can have them although its source does not.
+_RKE_DEFAULTS = ("feature-gates",)
+
+
+def linux_nodes(nodes: Iterable[Json]) -> list[Json]:
+    """Windows nodes have arguments of their own."""
+    return [node for node in nodes if labels_of(node).get("kubernetes.io/os") != "windows"]
+
+
+def names_asked_for(hosts: Iterable[Host]) -> set[str]:
+    names = set()
+    for change in (host.planned for host in hosts):
+        names |= {FLAG_OF_FIELD[field] for field in change.requested}
+        names |= spelled_differently(arguments_of(change.before.snapshot), arguments_of(change.after.snapshot))
+        if change.requested.get("cpuManagerPolicy") == "none":
+            names.add(FLAG_OF_FIELD["cpuManagerPolicyOptions"])
+    return names
+
+
+def shared_flags(hosts: Sequence[Host], names: Collection[str]) -> list[str]:
+    """One spelling for all. It is that of a node which has it already, so that this node is left alone."""
+    model = next((host for host in hosts if not host.planned.switches), hosts[0])
+    flags = ours(arguments_of(model.planned.after.snapshot), names)
+    for host in hosts:
+        own = arguments_of(host.planned.after.snapshot)
+        if differing := meant_differently(flags, own, names):
+            raise CpuManagerError(
+                f"RKE1 gives every node the same arguments, but {model.name} would have {_listed(flags, differing)} "
+                f"and {host.name} {_listed(own, differing)}.",
+                "Give one value that fits all nodes. A quantity, as in cpu_manager_kube_reserved, fits any hardware.",
+                NOT_FOR_ALL,
+            )
+    return flags
+
+
+def _listed(flags: Sequence[str], names: Collection[str]) -> str:
+    return " ".join(ours(flags, names)) or f"no --{', --'.join(sorted(names))}"
+
+
+def with_arguments(host: Host, flags: Sequence[str], requested: Settings) -> None:
+    """Plans the host again, for exactly these flags in place of ours. The caller now sees to their source."""
+    earlier = host.planned
+    edit = switch_to(earlier.before.snapshot, flags)
+    edit = replace(
+        earlier.edit,
+        switches=(*edit.switches, *(switch for switch in earlier.switches if switch["kind"] != SWITCH)),
+        overrides={**earlier.edit.overrides, "kubelet_container": earlier.before.snapshot.raw["kubelet_container"]}
+        | dict(edit.overrides),
+        findings=tuple(finding for finding in earlier.edit.findings if finding.code != UPDATE_OWNER.name),
+    )
+    host.change = require_start(change_from(earlier.before, edit, requested), host.variables.allow_unknown)
+    host.findings = [finding for finding in host.findings if finding not in earlier.findings]
+    host.findings += host.change.findings
+
+
+def require_fit(change: Change, others: Iterable[Json]) -> None:
+    """Of a node that is not targeted we know only how many CPUs it has."""
+    for count, names in _by_cpu_count(others).items():
+        machine = Machine(Topology.from_rows([cpu, 0, cpu, 0] for cpu in range(count)))
+        verdict = predict_start(change.after.inputs, machine, None, None, change.after.root_directory)
+        if verdict.starts is False:
+            reasons = " ".join(finding.message for finding in errors_in(verdict.findings))
+            raise CpuManagerError(
+                f"`rke up` gives the same arguments to {some(names)}, outside the target, with {count} CPUs. {reasons}",
+                "Give a value that fits all nodes. If those have gaps in their CPU numbers, target them too.",
+                NOT_FOR_ALL,
+            )
+
+
+def _by_cpu_count(nodes: Iterable[Json]) -> dict[int, list[str]]:
+    found: dict[int, list[str]] = {}
+    for node in nodes:
+        if count := millicores((status_of(node).get("capacity") or {}).get("cpu", "0")) // 1000:
+            found.setdefault(count, []).append(name_of(node))
+    return found
+
+
+def require_same_cluster(entries: Any, name_key: str, hosts: Iterable[Host], source: str, remedy: str) -> None:
+    """`entries` is RKE's list of nodes. It names each kubelet by `name_key`, or else by the address."""
+    nodes = [entry for entry in entries if isinstance(entry, Mapping)] if isinstance(entries, list) else []
+    listed = {str(node.get(name_key) or node.get("address")).lower() for node in nodes}
+    own = {last_value(host.reading.inputs.flags, "hostname-override") for host in hosts if host.reading}
+    if listed and not listed & {name.lower() for name in own if name}:
+        raise CpuManagerError(f"{source} lists none of the targeted nodes.", remedy, WRONG_SOURCE)
+
+
+def drift(reading: Reading, source: Sequence[str], place: str, remedy: str) -> list[Finding]:
+    """What RKE would do to this node, given the flags in its source."""
+    now = arguments_of(reading.snapshot)
+    names = names_in(source) | names_in(now).difference(_RKE_DEFAULTS)
+    edit = switch_to(reading.snapshot, overlaid(now, names, source))
+    if not edit.switches:
+        return []
+    later = reading.on(reading.snapshot.assuming(edit.overrides))
+    if not (differing := differences(reading.settings, later.settings, "on the node", f"in {place}")):
+        message = f"{place} spells the same settings differently, so RKE would restart the kubelet."
+        return [PLATFORM_DRIFT.finding(message, "None needed.", severity="info")]
+    fatal = " ".join(finding.message for finding in errors_in(later.verdict.findings))
+    consequence = f" Once RKE applies that, the kubelet will not start: {fatal}" if fatal else ""
+    return [PLATFORM_DRIFT.finding(f"{differing}.{consequence}", remedy)]

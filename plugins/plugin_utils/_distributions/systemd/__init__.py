@@ -1,0 +1,5 @@
+"""A kubelet that a systemd unit starts, and the base of most other distributions."""
+
+from .flavor import Systemd
+
+FLAVORS = (Systemd,)

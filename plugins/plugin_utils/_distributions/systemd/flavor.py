@@ -1,0 +1,87 @@
+"""A kubelet that a plain systemd unit starts. Its own files are the only source, so they are edited in place."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ..._common.errors import CpuManagerError
+from ..._formats import kubelet_config
+from ..._formats.service_command import patch_command
+from ..._formats.text import NOT_EDITABLE
+from ..._kubelet.flags import FIELD_OF_FLAG, last_value, parse_flags
+from ..._kubelet.settings import Settings
+from ..._kubelet.version import Version
+from ..._node.flavor import DEFAULT_ROOT_DIRECTORY, Choices, Edit, Flavor
+from ..._node.snapshot import Probe, Snapshot
+from .layers import spread
+from .unit import UnitFlavor, full_unit_name, service_files, unit_of_process
+
+_PROGRAMS = ("kubelet", "hyperkube")
+
+
+@dataclass(frozen=True)
+class Systemd(UnitFlavor):
+    name = "systemd"
+    rank = 99
+    probe = Probe(units=("kubelet",), root_directories=(DEFAULT_ROOT_DIRECTORY,))
+
+    @classmethod
+    def detect(cls, snapshot: Snapshot, choices: Choices) -> Flavor | None:
+        running = [unit_of_process(snapshot, process) for process in snapshot.kubelets]
+        candidates = [full_unit_name(choices.unit)] if choices.unit else [*running, "kubelet.service"]
+        unit = next((name for name in candidates if name and snapshot.units.get(name, {}).get("files")), None)
+        flavor = cls(choices, unit) if unit else None
+        return flavor if flavor and flavor.is_laid_out_so(snapshot) else None
+
+    def is_laid_out_so(self, snapshot: Snapshot) -> bool:
+        return True
+
+    def flags(self, snapshot: Snapshot) -> Sequence[str]:
+        return self.command(snapshot).argv[self._program_index(snapshot) + 1 :]
+
+    def version(self, snapshot: Snapshot) -> Version:
+        return self.version_of(snapshot, [self.command(snapshot).argv[self._program_index(snapshot)]])
+
+    def edits(self, snapshot: Snapshot, patch: Settings) -> Iterator[Edit]:
+        yield self.preferred_edit(snapshot, patch)
+        # Where a flag and a file must change together, neither may start without the other; one file can.
+        for variable in self._variables_with_settings(snapshot):
+            yield Edit(self.patched(snapshot, patch, None, variable))
+
+    def preferred_edit(self, snapshot: Snapshot, patch: Settings) -> Edit:
+        main_file = last_value(self.flags(snapshot), "config")
+        return Edit(self.patched(snapshot, patch, main_file, self.variable_for_flags(snapshot)))
+
+    def variable_for_flags(self, snapshot: Snapshot) -> str | None:
+        """Where a new flag goes; None for the end of ExecStart."""
+        variables = self.command(snapshot).variables
+        return variables[-1] if variables else None
+
+    def patched(self, snapshot: Snapshot, patch: Settings, home: str | None, variable: str | None) -> dict[str, str]:
+        layers = spread(self.inputs(snapshot), patch, home)
+        texts = dict(patch_command(service_files(snapshot, self.unit), layers.flags, variable)) if layers.flags else {}
+        for path, part in layers.documents.items():
+            text = snapshot.text(path)
+            texts[path] = kubelet_config.patch_text(text, path, part) if text else kubelet_config.new_drop_in(part)
+        return texts
+
+    def _variables_with_settings(self, snapshot: Snapshot) -> list[str | None]:
+        command = self.command(snapshot)
+        ours = [flag for flag in parse_flags(command.argv) if flag.name in FIELD_OF_FLAG]
+        variables = [command.origins[flag.index].variable for flag in ours]
+        return list(dict.fromkeys([self.variable_for_flags(snapshot), *variables]))
+
+    def _program_index(self, snapshot: Snapshot) -> int:
+        """The kubelet may follow a launcher such as `env` or `nice`, and may carry its version in its name."""
+        argv = self.command(snapshot).argv
+        for index, word in enumerate(argv):
+            program = posixpath.basename(word)
+            if program.startswith(_PROGRAMS) and not word.startswith("-") and not program.endswith(("wrapper", ".sh")):
+                return index
+        raise CpuManagerError(
+            f"{self.unit} starts {argv[0]}, so the kubelet's arguments cannot be read from the unit.",
+            "Start the kubelet from the unit itself, or edit its file with kubelet_args_file.",
+            NOT_EDITABLE,
+        )

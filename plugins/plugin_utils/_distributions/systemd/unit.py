@@ -1,0 +1,79 @@
+"""What all flavors share whose kubelet is started by a systemd unit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from ..._common.errors import CpuManagerError
+from ..._formats.service_command import Command, ServiceFiles, environment_file_paths, read_command
+from ..._kubelet.flags import parse_flags
+from ..._kubelet.version import Version
+from ..._node.flavor import NO_VERSION, Flavor
+from ..._node.snapshot import Snapshot
+
+
+def service_files(snapshot: Snapshot, unit: str) -> ServiceFiles:
+    units = tuple((path, snapshot.text(path) or "") for path in snapshot.units[unit]["files"])
+    paths = [path for pattern in environment_file_paths(units) for path in snapshot.matching(pattern)]
+    return ServiceFiles(units, {path: snapshot.text(path) for path in paths})
+
+
+@lru_cache(maxsize=32)
+def _command(units: tuple[tuple[str, str], ...], env_files: tuple[tuple[str, str | None], ...]) -> Command:
+    return read_command(ServiceFiles(units, dict(env_files)))
+
+
+def full_unit_name(unit: str) -> str:
+    return unit if unit.endswith(".service") else f"{unit}.service"
+
+
+def unit_of_process(snapshot: Snapshot, process: Mapping[str, Any]) -> str | None:
+    for name, unit in snapshot.units.items():
+        if unit["main"] and unit["main"]["identity"][0] in process["ancestors"]:
+            return name
+    return None
+
+
+@dataclass(frozen=True)
+class UnitFlavor(Flavor):
+    unit: str
+
+    def command(self, snapshot: Snapshot) -> Command:
+        files = service_files(snapshot, self.unit)
+        return _command(tuple(files.units), tuple(files.env_files.items()))
+
+    def environment(self, snapshot: Snapshot) -> Mapping[str, str]:
+        return self.command(snapshot).environment
+
+    def origin_of_flag(self, snapshot: Snapshot, flag: str) -> str | None:
+        command = self.command(snapshot)
+        indexes = [found.index for found in parse_flags(command.argv) if found.name == flag]
+        return command.origins[indexes[-1]].path if indexes else None
+
+    def service(self, snapshot: Snapshot) -> dict[str, Any]:
+        return {"kind": "systemd", "unit": self.unit}
+
+    def log(self, snapshot: Snapshot) -> str:
+        return snapshot.units[self.unit]["log"]
+
+    def needs_reload(self, snapshot: Snapshot, written: Sequence[str]) -> bool:
+        # Only when it must: a reload can take GPUs away from containers that are running.
+        unit = snapshot.units[self.unit]
+        return unit["properties"].get("NeedDaemonReload") == "yes" or any(path in unit["files"] for path in written)
+
+    def version_of(self, snapshot: Snapshot, programs: Sequence[str]) -> Version:
+        """From the first of these programs that told the node its version, or else from the running process."""
+        process = self.process(snapshot)
+        running = [f"/proc/{process['identity'][0]}/exe"] if process else []
+        for program in [*programs, *running]:
+            for word in snapshot.raw["versions"].get(program, "").split():
+                if word.startswith("v1."):
+                    return Version.parse(word)
+        raise CpuManagerError(
+            f"The kubelet of {self.unit} does not tell its version.",
+            "Check that the program that the unit starts exists and answers --version.",
+            NO_VERSION,
+        )

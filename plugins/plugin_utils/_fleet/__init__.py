@@ -1,0 +1,1 @@
+"""What a run knows of its fleet, and what steps and platforms work with."""

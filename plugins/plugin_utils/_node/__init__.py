@@ -1,0 +1,1 @@
+"""The controller's side of the node protocol: what it asks of a node, and what the answers mean."""

@@ -1,0 +1,174 @@
+"""A node understood: what its kubelet runs with, what it would start with, and whether it would."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from .._common.errors import CpuManagerError
+from .._formats.documents import load_map
+from .._kubelet.checkpoint import CpuState, read_cpu_state
+from .._kubelet.effective import Effective, KubeletInputs, resolve
+from .._kubelet.flags import FLAG_OF_FIELD, last_value
+from .._kubelet.log_lines import fatal_line, state_file_blamed
+from .._kubelet.reservation import allocatable_millicores
+from .._kubelet.settings import Settings
+from .._kubelet.topology import Topology
+from .._kubelet.verdict import Verdict, predict_start
+from .._kubelet.version import Version
+from .flavor import Flavor
+from .snapshot import Snapshot
+
+CPU_STATE = "cpu_manager_state"
+MEMORY_STATE = "memory_manager_state"
+STATE_FILES = (CPU_STATE, MEMORY_STATE)
+
+_CLOCK_TICK_SLACK = 0.05  # /proc gives a process's start in hundredths of a second
+
+
+@dataclass(frozen=True)
+class Running:
+    """`changed_files` were written after the process read them; `settings` is then only a guess."""
+
+    settings: Settings
+    sources: Mapping[str, str]
+    changed_files: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reading:
+    flavor: Flavor
+    snapshot: Snapshot
+    what_if_version: Version | None = None
+
+    @cached_property
+    def inputs(self) -> KubeletInputs:
+        inputs = self.flavor.inputs(self.snapshot)
+        return replace(inputs, version=self.what_if_version) if self.what_if_version else inputs
+
+    @cached_property
+    def effective(self) -> Effective:
+        return resolve(self.inputs)
+
+    @property
+    def settings(self) -> Settings:
+        """At the next start."""
+        return self.effective.settings
+
+    @cached_property
+    def topology(self) -> Topology:
+        return self.snapshot.machine.topology
+
+    @cached_property
+    def root_directory(self) -> str:
+        return self.flavor.root_directory(self.snapshot)
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        """On the next start."""
+        return self.verdict_for(self.inputs)
+
+    @property
+    def allocatable_millicores(self) -> int | None:
+        try:
+            return allocatable_millicores(self.settings, self.topology)
+        except CpuManagerError:
+            return None  # the verdict says what is wrong with the reservation
+
+    @property
+    def process(self) -> Mapping[str, Any] | None:
+        return self.flavor.process(self.snapshot)
+
+    @cached_property
+    def running(self) -> Running | None:
+        """None if no kubelet runs, or if what it started with cannot be read any more."""
+        flags = self.flavor.running_flags(self.snapshot)
+        if self.process is None or flags is None:
+            return None
+        snapshot = self.snapshot.tracked()
+        try:
+            inputs = self.flavor.inputs(snapshot, flags)
+        except CpuManagerError:
+            return None
+        documents = [inputs.config_path, *(path for path, _ in inputs.drop_ins)]
+        started = self.process["started"] + _CLOCK_TICK_SLACK
+        changed = tuple(path for path in documents if path in snapshot.used and snapshot.modified(path) > started)
+        effective = resolve(inputs)
+        return Running(effective.settings, effective.sources, changed)
+
+    @property
+    def is_down(self) -> bool:
+        """Not running, or only between two crashes."""
+        if self.process is None:
+            return True
+        young = self.snapshot.raw["now"] - self.process["started"] < self.flavor.starting_seconds
+        # The model does not know the other managers' files, so there the kubelet's word must do.
+        doomed = self.verdict.starts is False or state_file_blamed(self.own_error) not in (None, *STATE_FILES)
+        return young and doomed and self.own_error is not None and not self._started_cleanly
+
+    @property
+    def _started_cleanly(self) -> bool:
+        return self.process is not None and self.snapshot.raw["socket_made"] >= self.process["started"]
+
+    @property
+    def own_error(self) -> str | None:
+        """The last fatal line in the kubelet's log, which may be older than the running process."""
+        return fatal_line(self.flavor.log(self.snapshot))
+
+    @property
+    def cpu_state(self) -> CpuState | None:
+        text = self.snapshot.text(self.state_path(CPU_STATE))
+        try:
+            return read_cpu_state(text) if text else None
+        except CpuManagerError:
+            return None  # the verdict says what is wrong with it
+
+    @property
+    def static_pods(self) -> list[str]:
+        """The `metadata.name` of each manifest that the kubelet reads."""
+        documents = [self.inputs.config, *(document for _, document in self.inputs.drop_ins)]
+        paths = [document["staticPodPath"] for document in documents if document and "staticPodPath" in document]
+        directory = last_value(self.inputs.flags, "pod-manifest-path") or (paths[-1] if paths else None)
+        manifests = self.snapshot.raw["manifests"].get(posixpath.normpath(str(directory)), {})
+        return [name for path, text in manifests.items() if (name := _pod_name(text, path))]
+
+    def source_of(self, name: str) -> str:
+        """The file that decides a setting at the next start, or "flag" and the file that holds it."""
+        source = self.effective.sources.get(name, "default")
+        origin = self.flavor.origin_of_flag(self.snapshot, FLAG_OF_FIELD[name]) if source == "flag" else None
+        return f"flag in {origin}" if origin else source
+
+    def state_path(self, name: str) -> str:
+        return posixpath.join(self.root_directory, name)
+
+    def verdict_for(self, inputs: KubeletInputs) -> Verdict:
+        cpu_state, memory_state = (
+            None if self.flavor.removes_at_start(self.snapshot, path) else self.snapshot.text(path)
+            for path in map(self.state_path, STATE_FILES)
+        )
+        return predict_start(inputs, self.snapshot.machine, cpu_state, memory_state, self.root_directory)
+
+    def on(self, snapshot: Snapshot) -> Reading:
+        return replace(self, snapshot=snapshot)
+
+    def without_state(self, names: tuple[str, ...] = STATE_FILES) -> Reading:
+        return self.on(self.snapshot.with_files({self.state_path(name): None for name in names}))
+
+    def source_hashes(self) -> dict[str, str | None]:
+        """Of every file that decides the next start, state apart."""
+        snapshot = self.snapshot.tracked()
+        self.flavor.inputs(snapshot)
+        return {path: snapshot.sha256(path) for path in snapshot.used}
+
+
+def _pod_name(text: str, path: str) -> str | None:
+    """None for a file that the kubelet cannot read as a pod either."""
+    try:
+        manifest = load_map(text, path)
+    except CpuManagerError:
+        return None
+    metadata = manifest.get("metadata")
+    return metadata.get("name") if manifest.get("kind") == "Pod" and isinstance(metadata, dict) else None

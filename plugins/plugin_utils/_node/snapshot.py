@@ -1,0 +1,155 @@
+"""A node as one visit found it, or as it would be after some writes."""
+
+from __future__ import annotations
+
+import glob
+import posixpath
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import PurePosixPath
+from typing import Any
+
+from .._common.errors import CpuManagerError
+from .._common.findings import Code
+from .._kubelet.topology import Topology
+from .._kubelet.verdict import Machine
+
+UNREADABLE = Code("file_unreadable", "error", "A file that the kubelet reads cannot be read.")
+
+
+@dataclass(frozen=True)
+class Probe:
+    """What a snapshot looks at. The node also follows what units, `files` and kubelet processes mention."""
+
+    units: tuple[str, ...] = ()  # regular expressions, without `.service`
+    files: tuple[str, ...] = ()
+    directories: tuple[str, ...] = ()  # listed recursively; .conf, .yaml and .yml files are read
+    root_directories: tuple[str, ...] = ()  # the state files in each are read
+    markers: tuple[str, ...] = ()  # only whether they exist
+    binaries: tuple[str, ...] = ()  # run with --version
+    logs: tuple[str, ...] = ()  # only their end is read
+
+    def __add__(self, other: Probe) -> Probe:
+        names = [part.name for part in fields(self)]
+        return Probe(*(tuple(dict.fromkeys(getattr(self, name) + getattr(other, name))) for name in names))
+
+
+class NotInSnapshot(Exception):
+    """The node did not foresee that we need this, so it must be asked again."""
+
+    def __init__(self, probe: Probe) -> None:
+        super().__init__(probe)
+        self.probe = probe
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """`raw` is the node's answer and holds secrets. `used` collects the paths of the files that were looked at."""
+
+    raw: Mapping[str, Any] = field(repr=False)
+    used: set[str] = field(default_factory=set, compare=False)
+
+    def text(self, path: str) -> str | None:
+        """None if the file does not exist."""
+        self.used.add(path)
+        return self._file(path)["text"]
+
+    def sha256(self, path: str) -> str | None:
+        return self._file(path).get("sha256")
+
+    def modified(self, path: str) -> float:
+        return self._file(path).get("modified") or 0
+
+    def directory(self, path: str) -> list[str] | None:
+        """Every file below it; None if it does not exist."""
+        if path not in self.raw["directories"]:
+            raise NotInSnapshot(Probe(directories=(path,)))
+        listing = self.raw["directories"][path]
+        return None if listing is None else list(listing["files"])
+
+    def matching(self, pattern: str) -> list[str]:
+        """The files that a wildcard in a unit stands for, or the path itself."""
+        if not glob.has_magic(pattern):
+            return [pattern]
+        return sorted(path for path in self.raw["files"] if PurePosixPath(path).match(pattern))
+
+    def has_marker(self, path: str) -> bool:
+        return path in self.raw["markers"]
+
+    @property
+    def units(self) -> Mapping[str, Mapping[str, Any]]:
+        """By full name: `properties`, `files`, `main` (a process) and `log`."""
+        return self.raw["units"]
+
+    @property
+    def kubelets(self) -> list[Mapping[str, Any]]:
+        """Processes: `identity` (pid and start ticks), `argv`, `started` and `ancestors`."""
+        return self.raw["kubelets"]
+
+    @property
+    def journal(self) -> Mapping[str, Any]:
+        return self.raw["journal"]
+
+    @property
+    def machine(self) -> Machine:
+        hardware = self.raw["hardware"]
+        numa_nodes = [numa for numa in hardware["numa"] if numa["memory_bytes"] is not None]
+        caches = dict(hardware["uncore_caches"])
+        return Machine(
+            topology=Topology.from_rows(hardware["cpus"]),
+            numa_memory={numa["id"]: numa["memory_bytes"] for numa in numa_nodes} or None,
+            hugepages={numa["id"]: _hugepages(numa["pages"]) for numa in numa_nodes},
+            memory_bytes=hardware["memory_bytes"],
+            uncore_caches=None if None in caches.values() else caches,
+        )
+
+    def tracked(self) -> Snapshot:
+        return replace(self, used=set())
+
+    def assuming(self, overrides: Mapping[str, Any]) -> Snapshot:
+        return Snapshot({**self.raw, **overrides})
+
+    def with_files(self, texts: Mapping[str, str | None]) -> Snapshot:
+        """As if these files were written, or removed for None."""
+        files = {**self.raw["files"], **{path: {"text": text} for path, text in texts.items()}}
+        directories = {path: _listing(path, listing, texts) for path, listing in self.raw["directories"].items()}
+        return self.assuming({"files": files, "directories": directories})
+
+    def _file(self, path: str) -> Mapping[str, Any]:
+        found = self.raw["files"].get(path)
+        if found is None:
+            if self._is_known_absent(path):
+                return {"text": None}
+            raise NotInSnapshot(Probe(files=(path,)))
+        if "error" in found:
+            raise CpuManagerError(found["error"], found["remedy"], UNREADABLE)
+        return found
+
+    def _is_known_absent(self, path: str) -> bool:
+        return any(
+            _is_below(path, directory) and path not in (listing or {"files": ()})["files"]
+            for directory, listing in self.raw["directories"].items()
+        )
+
+
+def _is_below(path: str, directory: str) -> bool:
+    return path.startswith(posixpath.join(directory, ""))
+
+
+def _listing(directory: str, listing: Mapping[str, Any] | None, texts: Mapping[str, str | None]) -> Any:
+    inside = {path: text for path, text in texts.items() if _is_below(path, directory)}
+    if listing is None and all(text is None for text in inside.values()):
+        return None
+    present = {*(listing or {"files": ()})["files"], *inside}
+    return {"files": sorted(path for path in present if inside.get(path, "") is not None)}
+
+
+def _hugepages(pages: Iterable[list[int]]) -> dict[str, int]:
+    return {f"hugepages-{_page_size(kibibytes)}": kibibytes * 1024 * count for kibibytes, count in pages}
+
+
+def _page_size(kibibytes: int) -> str:
+    for unit, size in (("Gi", 1024**2), ("Mi", 1024)):
+        if kibibytes % size == 0:
+            return f"{kibibytes // size}{unit}"
+    return f"{kibibytes}Ki"
