@@ -13,7 +13,7 @@ from .cpuset import without_skipped_ranges
 from .documents import HEADER, read_document, type_findings
 from .fields import DEFAULTS, FIELDS, Settings, go_boolean
 from .flags import last_value
-from .gates import gate_enabled, gate_findings
+from .gates import dependency_findings, gate_enabled, gate_findings
 from .version import Version
 
 DROP_INS_UNSUPPORTED = Code("drop_ins_unsupported", "error", "This kubelet cannot use a drop-in directory as it is.")
@@ -170,8 +170,10 @@ class _Layers:
 
     def _judge_gates(self) -> None:
         gates = self.values.get("featureGates")
-        for name, enabled in gates.items() if isinstance(gates, Mapping) else ():
-            if isinstance(enabled, bool) and (name, enabled) not in self._judged_gates:
+        gates = {name: on for name, on in gates.items() if isinstance(on, bool)} if isinstance(gates, Mapping) else {}
+        self.findings += [finding for finding in dependency_findings(gates, self.minor) if finding not in self.findings]
+        for name, enabled in gates.items():
+            if (name, enabled) not in self._judged_gates:
                 self._judged_gates.add((name, enabled))
                 where = self._gate_sources[name]
                 self.findings += gate_findings({name: enabled}, self.minor, where, self.inputs.is_openshift4)
