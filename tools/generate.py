@@ -4,7 +4,6 @@ Run it with `make generate`. A unit test fails while one of them is out of date.
 """
 
 import importlib
-from dataclasses import fields
 from pathlib import Path
 from types import ModuleType
 
@@ -25,7 +24,8 @@ does not see `group_vars/` beside a playbook that imports it.
 - Settings may differ from group to group. A variable marked *whole run* must be the same on every targeted host.
 - A setting that is not given stays as it is. An empty value counts as not given.
 - Case and stray spaces do not matter. A map may also be `a=b,c=d`, or YAML or JSON text.
-- Any other name that starts with `cpu_manager_` is an error, and so is a value that ends in a comma.
+- A near miss of these names or of a kubelet setting, such as `cpu_manager_polcy`, is an error, and so is a value that
+  ends in a comma. Other names with the prefix, and registered results, are yours and are ignored.
 
 | Variable | Default | Meaning |
 |---|---|---|
@@ -54,8 +54,8 @@ def plugin(name: str) -> ModuleType:
 def variables() -> list[tuple[str, object, str]]:
     module = plugin("plugin_utils._fleet.variables")
     return [
-        (module.PREFIX + each.name, each.default, each.metadata["doc"] + " *Whole run.*" * each.metadata["fleet"])
-        for each in fields(module.Variables)
+        (module.PREFIX + each.name, each.default, each.doc + " *Whole run.*" * each.fleet)
+        for each in module.declared_variables()
     ]
 
 

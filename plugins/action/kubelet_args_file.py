@@ -10,10 +10,11 @@ from ansible.utils.display import Display
 
 from ..plugin_utils._actions.base import Action
 from ..plugin_utils._common.errors import CpuManagerError
-from ..plugin_utils._distributions.file_formats import FORMATS, HAVE_VARIABLES, choose_format
+from ..plugin_utils._distributions.file_formats import FORMATS, choose_format
 from ..plugin_utils._formats import env_file
 from ..plugin_utils._formats.argument_variables import check_name
 from ..plugin_utils._kubelet.settings import Settings, normalise_settings
+from ..plugin_utils._node import calls
 
 
 class ActionModule(Action):
@@ -29,7 +30,7 @@ class ActionModule(Action):
     def perform(self, options: dict[str, Any]) -> dict[str, Any]:
         path = options["path"]
         patch = _patch(options["settings"])
-        found = self.call_node("single_file", action="read", path=path)
+        found = calls.read_file(self, path)
         if not found["exists"] and not options["create"]:
             raise CpuManagerError(f"{path} does not exist.", "Correct `path`, or set `create: true`.")
         text = found["text"] or ""
@@ -43,10 +44,8 @@ class ActionModule(Action):
         if edited != text and self.diff_mode:
             result["diff"] = _diff(path, before, after)
         if edited != text and not self.check_mode:
-            written = self.call_node(
-                "single_file", action="write", path=path, text=edited, sha256=found["sha256"], backup=options["backup"]
-            )
-            if written.get("backup_file"):
+            written = calls.write_file(self, path, edited, found["sha256"], options["backup"])
+            if written["backup_file"]:
                 result["backup_file"] = written["backup_file"]
         return result
 
@@ -68,7 +67,7 @@ def _patch(settings: Any) -> Settings:
 def _variable_option(name: str, variable: str | None) -> dict[str, str]:
     if not variable:
         return {}
-    if name not in HAVE_VARIABLES:
+    if not FORMATS[name].has_variables:
         raise CpuManagerError(f"The format {name} has no variables.", "Leave out `variable`.")
     check_name(variable)
     return {"variable": variable}

@@ -30,7 +30,7 @@ def _information(reading: Reading, wanted: Wanted, version: Version | None) -> d
     asked_about = reading
     if wanted:
         edit = plan_change(reading, wanted).edit
-        asked_about = reading.on(reading.snapshot.with_files(edit.texts).assuming(edit.overrides))
+        asked_about = reading.edited(edit)
     verdict = replace(asked_about, what_if_version=version).verdict
     topology = reading.topology
     findings = [*verdict.findings, *diagnosis.health(reading), *cpusets.stale_cpusets(reading)]

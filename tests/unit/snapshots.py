@@ -3,11 +3,11 @@
 import hashlib
 
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions import all_flavors
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._host import smt
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._host import all_host_settings, smt
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.detection import detect
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.flavor import Choices
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.reading import Reading
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.snapshot import Snapshot
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.snapshot import Probe, Snapshot
 
 UNIT = "/usr/lib/systemd/system/kubelet.service"
 CONFIG = "/var/lib/kubelet/config.yaml"
@@ -37,7 +37,7 @@ def sha256(text):
 
 def node(files=None, version="1.34.3", cores=4, running=True, log="", newer=(), choices=None, **raw):
     """A kubeadm node with two threads a core, and these files over its usual ones. `newer` ones outdate its process."""
-    probe = sum((flavor.probe for flavor in all_flavors()), smt.PROBE)
+    probe = sum((each.probe for each in (*all_flavors(), *all_host_settings())), Probe())
     absent = dict.fromkeys((*probe.files, "/var/lib/kubelet/memory_manager_state"))
     texts = {**absent, **KUBEADM, **(files or {})}
     directories = {*probe.directories, *(path.rpartition("/")[0] for path in texts if ".conf.d/" in path)}
@@ -54,11 +54,10 @@ def node(files=None, version="1.34.3", cores=4, running=True, log="", newer=(), 
                 "cpus": cpus,
                 "uncore_caches": [[cpu[0], None] for cpu in cpus],
                 "present": f"0-{len(cpus) - 1}",
-                "smt": "on",
-                "nosmt": False,
                 "memory_bytes": 16 << 30,
                 "numa": [{"id": 0, "memory_bytes": 16 << 30, "pages": []}],
             },
+            "kernel_values": {**dict.fromkeys(probe.kernel_values, ""), smt.CONTROL: "on"},
             "units": {"kubelet.service": {"properties": {}, "files": units, "main": None, "log": log}},
             "kubelets": [],
             "versions": {"/usr/bin/kubelet": f"Kubernetes v{version}"},
@@ -79,4 +78,4 @@ def node(files=None, version="1.34.3", cores=4, running=True, log="", newer=(), 
         argv = ["/usr/bin/kubelet", *flavor.flags(snapshot)]
         process = {"identity": [7, 7], "argv": argv, "started": STARTED, "ancestors": [7]}
         snapshot = snapshot.assuming({"kubelets": [process]})
-    return Reading(flavor, snapshot)
+    return Reading(flavor, snapshot, host_settings=all_host_settings())

@@ -4,7 +4,6 @@ from __future__ import absolute_import, division, print_function
 
 import re
 
-from .errors import from_os_error
 from .files import list_directory, read_kernel_value
 
 MYPY = False
@@ -12,7 +11,6 @@ if MYPY:
     from typing import Any
 
 _CPU = "/sys/devices/system/cpu"
-_SMT_CONTROL = _CPU + "/smt/control"
 _NUMA = "/sys/devices/system/node"
 
 
@@ -41,8 +39,6 @@ def read_hardware():
         ],
         "uncore_caches": [[cpu, _number(cpu, "cache/index3/id")] for cpu in online],
         "present": read_kernel_value(_CPU + "/present"),
-        "smt": read_kernel_value(_SMT_CONTROL),
-        "nosmt": bool(re.search(r"\bnosmt\b", read_kernel_value("/proc/cmdline"))),
         "memory_bytes": _total_memory("/proc/meminfo"),
         "numa": [
             {"id": numa, "memory_bytes": _total_memory("%s/node%d/meminfo" % (_NUMA, numa)), "pages": _pages(numa)}
@@ -71,30 +67,3 @@ def _pages(numa):
         [int(name[len("hugepages-") : -2]), int(read_kernel_value("%s/%s/nr_hugepages" % (directory, name)) or 0)]
         for name in list_directory(directory)
     ]
-
-
-class SmtSwitch(object):
-    def __init__(self, spec):
-        # type: (dict[str, Any]) -> None
-        self.spec = spec
-
-    def apply(self):
-        # type: () -> None
-        _set_smt(self.spec["after"])
-
-    def revert(self):
-        # type: () -> None
-        _set_smt(self.spec["before"])
-
-    def finish(self):
-        # type: () -> None
-        """Nothing is left over."""
-
-
-def _set_smt(state):
-    # type: (str) -> None
-    try:
-        with open(_SMT_CONTROL, "w") as control:
-            control.write(state)
-    except (IOError, OSError) as error:
-        raise from_os_error(error, _SMT_CONTROL)

@@ -33,6 +33,8 @@ KEPT_RECORDS = 10
 FINAL_PHASES = ("committed", "aborted", "rolled_back", "rollback_failed", "superseded")
 _REQUIRED_KEYS = ("id", "sequence", "phase", "purpose", "boot_id", "owner", "files", "states", "switches")
 _BALLAST_BYTES = 256 * 1024
+# Release 0.1.0 had a kind of switch for this one kernel value.
+_RENAMED_SWITCHES = {"smt": {"kind": "kernel_value", "setting": "smt", "path": "/sys/devices/system/cpu/smt/control"}}
 
 
 def boot_id():
@@ -143,6 +145,8 @@ class Journal(object):
             )
         if not all(key in data for key in _REQUIRED_KEYS):
             raise damaged
+        for switch in data["switches"]:
+            switch.update(_RENAMED_SWITCHES.get(switch["kind"], {}))
         return Record(directory, data)
 
     def last_change(self):

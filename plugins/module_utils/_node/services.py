@@ -3,7 +3,7 @@
 from __future__ import absolute_import, division, print_function
 
 from . import kubelet_container, watcher
-from .hardware import SmtSwitch
+from .kernel_values import KernelValueSwitch
 from .systemd import SystemdService
 
 MYPY = False
@@ -15,7 +15,7 @@ _SERVICES = {"systemd": SystemdService, "docker": kubelet_container.DockerServic
 
 # A switch is a change that is not a file. `apply()` and `revert()` run while the kubelet is stopped, and can be
 # repeated; `finish()` runs once the change is committed.
-_SWITCHES = {"smt": SmtSwitch, "container": kubelet_container.ArgumentsSwitch}  # type: dict[str, Any]
+_SWITCHES = {"kernel_value": KernelValueSwitch, "container": kubelet_container.ArgumentsSwitch}  # type: dict[str, Any]
 
 # Further parts of a snapshot, by key. Each function takes the snapshot's Reader.
 SECTIONS = {"kubelet_container": kubelet_container.describe, "watcher": watcher.describe}  # type: dict[str, Any]

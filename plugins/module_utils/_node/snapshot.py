@@ -12,7 +12,7 @@ import re
 import socket
 import time
 
-from . import processes, systemd
+from . import kernel_values, processes, systemd
 from .commands import run
 from .containers import read_containers, read_pod_names
 from .errors import NodeError
@@ -65,6 +65,7 @@ def handle(request):
         "boot_id": boot_id(),
         "machine_id": read_kernel_value("/etc/machine-id"),
         "hardware": read_hardware(),
+        "kernel_values": kernel_values.read_all(request["kernel_values"]),
         "units": units,
         "kubelets": kubelets,
         "versions": _versions(reader, units, kubelets, request["binaries"], versions_by_file),

@@ -3,20 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from .._common.errors import CpuManagerError
 from .._common.findings import Code, Finding, errors_in
 from .._common.wording import shown
-from .._host import smt
 from .._kubelet.cpuset import format_cpuset, parse_cpuset
 from .._kubelet.settings import FIELDS, Settings, same_value
 from .._kubelet.version import Version
-from .._node.flavor import PLATFORM_DRIFT
+from .._node.flavor import PLATFORM_DRIFT, ApiReader
 from .._node.reading import Reading
-
-if TYPE_CHECKING:
-    from .._cluster.client import ApiClient
 
 KUBELET_DOWN = Code("kubelet_down", "error", "The kubelet is not running, or is in a crash loop.")
 RESTART_PENDING = Code("restart_pending", "warning", "The kubelet runs with other settings than its files now give.")
@@ -61,13 +56,13 @@ def health(reading: Reading) -> list[Finding]:
 
 
 def after_reboot(reading: Reading) -> tuple[bool | None, list[Finding]]:
-    booted = reading.flavor.after_reboot(smt.after_reboot(reading.snapshot))
+    booted = reading.flavor.after_reboot(reading.with_host_rebooted().snapshot)
     if booted is None:
         return None, []
     later = reading.on(booted)
-    hardware = booted.raw["hardware"]
-    offline = parse_cpuset(hardware["present"]) - later.topology.online
-    if later.verdict.starts and later.verdict.reserved_cpus and offline and hardware["smt"] not in ("off", "forceoff"):
+    offline = parse_cpuset(booted.raw["hardware"]["present"]) - later.topology.online
+    stay_offline = any(setting.keeps_cpus_offline(booted) for setting in reading.host_settings)
+    if later.verdict.starts and later.verdict.reserved_cpus and offline and not stay_offline:
         message = (
             f"CPUs {format_cpuset(offline)} are offline. If a reboot brings them back, the state stops the kubelet."
         )
@@ -80,7 +75,7 @@ def on_version(reading: Reading, version: Version) -> tuple[bool | None, list[Fi
     return later.verdict.starts, _news(later, reading, f"On kubelet {version}")
 
 
-def platform_drift(reading: Reading, api: ApiClient) -> list[Finding]:
+def platform_drift(reading: Reading, api: ApiReader) -> list[Finding]:
     """What would happen if the platform wrote its own source over this node."""
     try:
         rewritten = reading.flavor.from_platform(reading.snapshot, api)

@@ -7,23 +7,28 @@ from typing import Any
 
 import yaml
 
+from .._node.host_setting import HostSetting
 from .._node.reading import Reading
 from .plan import Change
 
 
-def _described(reading: Reading, with_smt: bool) -> str:
-    smt = {"smt": reading.snapshot.raw["hardware"]["smt"]} if with_smt else {}
-    settings = {**json.loads(json.dumps(reading.settings)), **smt}
+def _described(reading: Reading, host_settings: list[HostSetting]) -> str:
+    host = {setting.name: setting.describe(reading.snapshot) for setting in host_settings}
+    settings = json.loads(json.dumps({**reading.settings, **host}))
     return yaml.safe_dump(settings) if settings else ""
 
 
 def diff_of(change: Change) -> dict[str, Any]:
-    with_smt = any(switch["kind"] == "smt" for switch in change.switches)
+    altered = [
+        setting
+        for setting in change.before.host_settings
+        if setting.describe(change.before.snapshot) != setting.describe(change.after.snapshot)
+    ]
     notes = [f"# written: {path}\n" if text is not None else f"# removed: {path}\n" for path, text in change.writes]
     notes += [f"# moved aside: {change.before.state_path(name)}\n" for name in change.resets]
     return {
         "before_header": "kubelet settings",
         "after_header": "kubelet settings",
-        "before": _described(change.before, with_smt),
-        "after": _described(change.after, with_smt) + "".join(notes),
+        "before": _described(change.before, altered),
+        "after": _described(change.after, altered) + "".join(notes),
     }

@@ -9,10 +9,10 @@ from typing import Any
 
 from .._common.errors import CpuManagerError, Refused
 from .._common.findings import Code, Finding, errors_in
-from .._host import smt
 from .._kubelet.cpuset import format_cpuset
 from .._kubelet.settings import FIELDS, Settings, merge_settings, needed_changes, same_value
 from .._node.flavor import OVERRIDDEN, Edit
+from .._node.protocol import Switch
 from .._node.reading import STATE_FILES, Reading
 
 STATE_RESET = Code("state_reset", "info", "The state file would stop the kubelet, so it is moved to a backup.")
@@ -31,10 +31,10 @@ Write = tuple[str, str | None]
 class Wanted:
     settings: Settings = field(default_factory=dict)
     reserved_cores: int | None = None
-    smt: str | None = None
+    host: Mapping[str, Any] = field(default_factory=dict)  # by the name of a HostSetting
 
     def __bool__(self) -> bool:
-        return bool(self.settings or self.reserved_cores or self.smt)
+        return bool(self.settings or self.reserved_cores or self.host)
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Change:
     running_differs: bool = False
 
     @property
-    def switches(self) -> tuple[Mapping[str, Any], ...]:
+    def switches(self) -> tuple[Switch, ...]:
         return self.edit.switches
 
     @property
@@ -70,17 +70,19 @@ class Change:
 
 def plan_change(before: Reading, wanted: Wanted) -> Change:
     """Does not refuse a fatal result, so that it can be shown; `require_start` does."""
-    hardware = smt.smt_edit(before.snapshot, wanted.smt)
+    if unknown := wanted.host.keys() - {setting.name for setting in before.host_settings}:
+        raise ValueError(f"The node was not read for the host settings {sorted(unknown)}.")
+    hardware = _with_host_settings(before, Edit(), wanted, changes_cpus=True)
     requested = dict(wanted.settings)
     if "cpuManagerPolicy" in requested and same_value("cpuManagerPolicy", requested["cpuManagerPolicy"], "none"):
         requested.pop("cpuManagerPolicyOptions", None)  # they would be fatal; `needed_changes` removes any
     if wanted.reserved_cores:
-        topology = before.snapshot.assuming(hardware.overrides).machine.topology
+        topology = before.edited(hardware).topology
         requested["reservedSystemCPUs"] = format_cpuset(topology.first_cores(wanted.reserved_cores))
 
     needed = needed_changes(before.settings, requested)
     if not needed:
-        return change_from(before, hardware, requested)
+        return change_from(before, _with_host_settings(before, hardware, wanted, changes_cpus=False), requested)
 
     # All that was asked for is written, also what a layer that the platform may replace says already.
     patch = {name: value for name, value in requested.items() if value is not None}
@@ -88,7 +90,8 @@ def plan_change(before: Reading, wanted: Wanted) -> Change:
     refusals = []
     for edit in before.flavor.edits(before.snapshot, patch):
         try:
-            change = change_from(before, _together(edit, hardware), requested)
+            whole = _with_host_settings(before, edit + hardware, wanted, changes_cpus=False)
+            change = change_from(before, whole, requested)
             _require_exactly(change, merge_settings(before.settings, patch))
         except CpuManagerError as refusal:
             refusals.append(refusal)
@@ -162,13 +165,12 @@ def require_start(change: Change, allow_unknown: bool = False) -> Change:
     return change
 
 
-def _together(first: Edit, second: Edit) -> Edit:
-    return Edit(
-        {**first.texts, **second.texts},
-        first.switches + second.switches,
-        {**first.overrides, **second.overrides},
-        first.findings + second.findings,
-    )
+def _with_host_settings(before: Reading, edit: Edit, wanted: Wanted, changes_cpus: bool) -> Edit:
+    """Each setting sees the node as the edits before its own leave it."""
+    for setting in before.host_settings:
+        if setting.changes_cpus == changes_cpus:
+            edit += setting.edit(before.edited(edit), wanted.host.get(setting.name))
+    return edit
 
 
 def _require_exactly(change: Change, target: Settings) -> None:
@@ -196,7 +198,7 @@ def _safe_order(start: Reading, texts: Mapping[str, str | None]) -> Sequence[Wri
 
 def _boots(start: Reading, written: Mapping[str, str | None]) -> bool:
     try:
-        return start.on(smt.after_reboot(start.snapshot.with_files(written))).verdict.starts is not False
+        return start.edited(Edit(written)).with_host_rebooted().verdict.starts is not False
     except CpuManagerError:
         return False
 

@@ -58,7 +58,8 @@ def after_reboot(earlier: Reading, now: Reading, wanted: Wanted) -> Change:
         message = f"The machine had CPUs {format_cpuset(was)}, and now has {format_cpuset(online)}."
         findings.append(HARDWARE_CHANGED.finding(message, "None needed."))
     if change.writes or change.switches:
-        altered = [*change.paths, *(switch["kind"] for switch in change.switches)]
+        switched = (each["setting"] if each["kind"] == "kernel_value" else each["kind"] for each in change.switches)
+        altered = [*change.paths, *dict.fromkeys(switched)]
         findings.append(
             CHANGED_AGAIN.finding(
                 f"After the boot, {', '.join(altered)} had to be changed again.",

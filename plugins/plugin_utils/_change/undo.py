@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import posixpath
 from dataclasses import replace
-from typing import Any
 
 from .._common.errors import CpuManagerError
 from .._common.findings import Code
-from .._host import smt
 from .._kubelet.fields import MAP_FIELDS, Settings
 from .._kubelet.settings import needed_changes
 from .._node.flavor import Edit
+from .._node.protocol import Switch
 from .._node.reading import Reading
 from .plan import Change, change_from
 
@@ -32,35 +31,44 @@ def plan_undo(before: Reading) -> Change:
             raise _edited_since(entry["path"], record["id"])
     texts = {entry["path"]: backups[entry["path"]] for entry in record["files"]}
 
-    switches = []
-    overrides: dict[str, Any] = {}
-    for switch in reversed(record["switches"]):
-        undone = (
-            smt.switched(snapshot, switch["before"])
-            if switch["kind"] == "smt"
-            else before.flavor.undone(snapshot, switch)
-        )
-        if undone:
-            overrides.update(undone)
-            switches.append({**switch, "before": switch["after"], "after": switch["before"]})
-
-    earlier = before.on(snapshot.with_files(texts).assuming(overrides))
+    edit = Edit(texts) + _switched_back(before, record["switches"])
+    earlier = before.edited(edit)
     # Someone may have put a file of their own into the drop-in directory that our change switched on.
     still_read = {path for path, _ in earlier.inputs.drop_ins}
     for path, _ in before.inputs.drop_ins:
         if path not in still_read and path not in texts and snapshot.modified(path) > record["begun_at"]:
             raise _edited_since(path, record["id"])
     requested = needed_changes(before.settings, exactly(earlier.settings, before.settings))
-    change = change_from(before, Edit(texts, tuple(switches), overrides), requested)
+    change = change_from(before, edit, requested)
 
     # The old state goes back with the old configuration, unless the hardware has changed under it.
-    states = {entry["path"]: backups[entry["path"]] for entry in record["states"]}
-    states = {path: text for path, text in states.items() if text and posixpath.basename(path) in change.resets}
+    kept = {entry["path"]: backups[entry["path"]] for entry in record["states"]}
+    states = {path: text for path, text in kept.items() if text and posixpath.basename(path) in change.resets}
     with_old_state = change.after.on(change.after.snapshot.with_files(states))
     if not with_old_state.verdict.starts:
         return change
     restores = {posixpath.basename(path): text for path, text in states.items()}
     return replace(change, after=with_old_state, restores=restores)
+
+
+def _switched_back(node: Reading, switches: list[Switch]) -> Edit:
+    """A change that took over an interrupted one may have switched the same thing twice."""
+    settings = {setting.name: setting for setting in node.host_settings}
+    edit = Edit()
+    for index, switch in reversed(list(enumerate(switches))):
+        if switch["kind"] == "container":
+            if overrides := node.flavor.undone(node.snapshot, switch):
+                back = switch.copy()
+                back["before"], back["after"] = switch["after"], switch["before"]
+                edit += Edit(switches=(back,), overrides=overrides)
+        elif not any(each.get("path") == switch["path"] for each in switches[:index]):
+            if switch["setting"] not in settings:
+                raise CpuManagerError(
+                    f"Our last change switched {switch['setting']}, which this release does not know.",
+                    "Upgrade the collection.",
+                )
+            edit += settings[switch["setting"]].switch(edit.applied_to(node.snapshot), switch["path"], switch["before"])
+    return edit
 
 
 def _edited_since(path: str, change_id: str) -> CpuManagerError:

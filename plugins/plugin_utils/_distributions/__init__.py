@@ -1,4 +1,4 @@
-"""One package for each distribution. It lists what it brings in `FLAVORS`, and is found by itself."""
+"""One package for each distribution. It lists its `FLAVORS` and any `FILE_FORMATS`, and is found by itself."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from types import ModuleType
 
+from .._formats.file_format import FileFormat
 from .._node.flavor import Flavor
 
 
@@ -22,3 +23,7 @@ def all_flavors() -> tuple[type[Flavor], ...]:
     """In the order of detection."""
     flavors = [flavor for package in _packages() for flavor in package.FLAVORS]
     return tuple(sorted(flavors, key=lambda flavor: (flavor.rank, flavor.name)))
+
+
+def own_file_formats() -> tuple[FileFormat, ...]:
+    return tuple(each for package in _packages() for each in getattr(package, "FILE_FORMATS", ()))

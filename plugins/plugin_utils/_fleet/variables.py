@@ -8,33 +8,30 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
+from functools import cache
 from typing import Any
 
 import yaml
 
 from .._change.plan import Wanted
+from .._common.booleans import parse_boolean
 from .._common.errors import CpuManagerError
-from .._common.wording import nearest, shown
-from .._kubelet.settings import Settings, normalise_settings
+from .._common.wording import nearest, shown, squashed
+from .._host import all_host_settings
+from .._kubelet.settings import FIELDS, Settings, normalise_settings
 from .._kubelet.version import Version
 from .._node.flavor import Choices
 from .._planning.interface import parse_max_unavailable
 from .node_session import Timeouts
 
 PREFIX = "cpu_manager_"
-_BOOLEANS = {**dict.fromkeys(("true", "yes", "on", "1"), True), **dict.fromkeys(("false", "no", "off", "0"), False)}
+_TYPO_LIKENESS = 0.8  # by difflib; `polcy` has 0.91 with `policy`, and `nodes` 0.77 with `max_nodes`
 
 
 def _text(value: Any) -> str:
     if isinstance(value, Mapping | list | bool):
         raise CpuManagerError(f"{shown(value)} is not text.", "Give one value.")
     return str(value).strip()
-
-
-def _boolean(value: Any) -> bool:
-    if str(value).strip().lower() not in _BOOLEANS:
-        raise CpuManagerError(f"{shown(value)} is not a boolean.", "Use true or false.")
-    return _BOOLEANS[str(value).strip().lower()]
 
 
 def _whole(least: int) -> Callable[[Any], int]:
@@ -115,13 +112,14 @@ class Variables:
         lambda value: normalise_settings(_structured(value)),
         "Any supported KubeletConfiguration fields. Maps merge per key, and null removes.",
     )
-    smt: str | None = _variable(
-        None, lambda value: "on" if _boolean(value) else "off", "Turn SMT on or off, now and at every boot."
-    )
+    # By the name of a HostSetting. Each declares its own variable.
+    host: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     flavor: str = _variable("auto", _flavor, "The distribution, if detection is not wanted.")
     unit: str | None = _variable(None, _text, "The kubelet's systemd unit, if it has an unusual name.")
-    edit_main_file: bool = _variable(False, _boolean, "On kubeadm, edit config.yaml, which an upgrade writes anew.")
+    edit_main_file: bool = _variable(
+        False, parse_boolean, "On kubeadm, edit config.yaml, which an upgrade writes anew."
+    )
     node_name: str | None = _variable(None, _text, "The host's Node, if it is not found by itself.")
 
     kubeconfig: Any = _variable(
@@ -131,21 +129,26 @@ class Variables:
     context: str | None = _variable(None, _text, "The kubeconfig's context.", True)
     api_server: str | None = _variable(None, _text, "The API server's URL, in place of the kubeconfig's.", True)
     lock_namespace: str = _variable("kube-system", _text, "Where the rollout's lock is kept.", True)
-    take_over_lock: bool = _variable(False, _boolean, "Take the lock from a run that is known to be dead.", True)
+    take_over_lock: bool = _variable(False, parse_boolean, "Take the lock from a run that is known to be dead.", True)
 
     max_unavailable: str = _variable("1", _max_unavailable, "Nodes out at once, as a count or a percentage.", True)
     max_nodes: int | None = _variable(None, _whole(1), "Change only the next so many nodes.", True)
-    drain: bool = _variable(True, _boolean, "Drain a node before its kubelet restarts.", True)
-    drain_force: bool = _variable(False, _boolean, "Evict pods that have no controller; they are lost.", True)
-    delete_emptydir_data: bool = _variable(False, _boolean, "Evict pods with an emptyDir; its data is lost.", True)
+    drain: bool = _variable(True, parse_boolean, "Drain a node before its kubelet restarts.", True)
+    drain_force: bool = _variable(False, parse_boolean, "Evict pods that have no controller; they are lost.", True)
+    delete_emptydir_data: bool = _variable(False, parse_boolean, "Evict pods with an emptyDir; its data is lost.", True)
     grace_period: int | None = _variable(None, _whole(0), "Seconds for a pod to end, in place of its own.", True)
-    clear_completed: bool = _variable(False, _boolean, "Delete a node's Completed pods before its restart.", True)
-    recreate_rejected: bool = _variable(False, _boolean, "Create pods anew that the restarted kubelet rejects.", True)
+    skip_wait_for_delete_timeout: int = _variable(
+        0, _whole(0), "Do not wait for a pod that has been terminating for more seconds than this; 0 waits.", True
+    )
+    clear_completed: bool = _variable(False, parse_boolean, "Delete a node's Completed pods before its restart.", True)
+    recreate_rejected: bool = _variable(
+        False, parse_boolean, "Create pods anew that the restarted kubelet rejects.", True
+    )
     probe_image: str | None = _variable(None, _text, "Prove pinning with a pod of this image, which needs sh.", True)
     probe_namespace: str = _variable("default", _text, "Where that pod is created.", True)
-    allow_unknown: bool = _variable(False, _boolean, "Go on when we cannot tell whether the kubelet will start.")
-    allow_does_not_fit: bool = _variable(False, _boolean, "Go on although the pods are proven not to fit.", True)
-    allow_reboot: bool = _variable(False, _boolean, "Let nodes be rebooted, by `reboot` or by OpenShift 4.", True)
+    allow_unknown: bool = _variable(False, parse_boolean, "Go on when we cannot tell whether the kubelet will start.")
+    allow_does_not_fit: bool = _variable(False, parse_boolean, "Go on although the pods are proven not to fit.", True)
+    allow_reboot: bool = _variable(False, parse_boolean, "Let nodes be rebooted, by `reboot` or by OpenShift 4.", True)
 
     drain_timeout: int = _variable(600, _whole(1), "Seconds for a wave's drain.", True)
     start_timeout: int = _variable(120, _whole(1), "Seconds for the kubelet to start before it is rolled back.")
@@ -172,7 +175,9 @@ class Variables:
     rke_cluster_file: str | None = _variable(None, _text, "On RKE1, the path of cluster.yml on the controller.", True)
     rancher_kubeconfig: Any = _variable(None, _kubeconfig, "A kubeconfig for the cluster that runs Rancher.", True)
     rancher_cluster: str | None = _variable(None, _text, "The cluster's id in Rancher, such as c-abcde.", True)
-    rancher_by_hand: bool = _variable(False, _boolean, "Prepare the nodes, then wait for your edit in Rancher.", True)
+    rancher_by_hand: bool = _variable(
+        False, parse_boolean, "Prepare the nodes, then wait for your edit in Rancher.", True
+    )
 
     @property
     def wanted(self) -> Wanted:
@@ -188,7 +193,7 @@ class Variables:
                 settings[name] = _joined(name, settings[name], value) if name in settings else value
         if self.reserved_cores and "reservedSystemCPUs" in settings:
             raise CpuManagerError(f"Both {PREFIX}reserved_cores and a list of reserved CPUs are set.", "Keep one.")
-        return Wanted(settings, self.reserved_cores, self.smt)
+        return Wanted(settings, self.reserved_cores, self.host)
 
     @property
     def choices(self) -> Choices:
@@ -199,7 +204,7 @@ class Variables:
         return Timeouts(self.start_timeout, self.stable_seconds, self.reconnect_timeout)
 
     def fleet_differences(self, other: Variables) -> list[str]:
-        shared = [known.name for known in fields(self) if known.metadata["fleet"]]
+        shared = [known.name for known in fields(self) if known.metadata.get("fleet")]
         return [PREFIX + name for name in shared if getattr(self, name) != getattr(other, name)]
 
 
@@ -214,15 +219,62 @@ def _joined(name: str, general: Any, shortcut: Any) -> Any:
     return general
 
 
+@dataclass(frozen=True)
+class Declared:
+    """A variable as users see it."""
+
+    name: str  # without the prefix
+    default: Any
+    doc: str
+    fleet: bool = False
+
+
+def declared_variables() -> list[Declared]:
+    declared: dict[str, Declared] = {}
+    for each in fields(Variables):
+        if each.metadata:
+            declared[each.name] = Declared(each.name, each.default, each.metadata["doc"], each.metadata["fleet"])
+        else:
+            for setting in all_host_settings():
+                declared.setdefault(setting.variable, Declared(setting.variable, None, setting.doc))
+    return list(declared.values())
+
+
+def concerns_us(name: str) -> bool:
+    """Is it a variable of ours, or likely meant as one? Users may give our prefix to names of their own."""
+    return name.startswith(PREFIX) and _meant_by(name) is not None
+
+
+@cache
+def _meant_by(name: str) -> str | None:
+    short, known = name.removeprefix(PREFIX), [variable.name for variable in declared_variables()]
+    # In a short name two swapped letters leave little likeness.
+    swapped = (each for each in known if sorted(squashed(each)) == sorted(squashed(short)))
+    if meant := nearest(short, known, _TYPO_LIKENESS) or next(swapped, None):
+        return PREFIX + meant
+    setting = nearest(short, FIELDS, _TYPO_LIKENESS) or next(
+        (each for each in FIELDS if squashed(each) == squashed(name)), None
+    )
+    return f"{setting} in {PREFIX}settings" if setting else None
+
+
+def _is_registered_result(value: Any) -> bool:
+    return isinstance(value, Mapping) and not {"changed", "failed", "skipped"}.isdisjoint(value)
+
+
 def read_variables(given: Mapping[str, Any]) -> Variables:
     """`given` holds the variables with our prefix, templated. An empty one, as from a survey, is not given."""
-    known = {PREFIX + variable.name: variable for variable in fields(Variables)}
-    values = {}
+    known = {PREFIX + variable.name for variable in declared_variables()}
+    readers = {PREFIX + each.name: each.metadata["read"] for each in fields(Variables) if each.metadata}
+    values, host = {}, {}
     for name, value in given.items():
         if name not in known:
-            meant = nearest(name.removeprefix(PREFIX), (variable.name for variable in known.values()))
-            remedy = f"Did you mean {PREFIX}{meant}?" if meant else "Rename it: this prefix is the collection's."
-            raise CpuManagerError(f"{name} is not a variable of this collection.", remedy)
+            if concerns_us(name) and not _is_registered_result(value):
+                raise CpuManagerError(
+                    f"{name} is not a variable of this collection.",
+                    f"Did you mean {_meant_by(name)}? If it is a variable of your own, rename it.",
+                )
+            continue
         if value is None or (isinstance(value, str) and not value.strip()):
             continue
         try:
@@ -231,7 +283,11 @@ def read_variables(given: Mapping[str, Any]) -> Variables:
                     "The value ends in a comma, so what followed a space may be lost.",
                     "Leave out the spaces, or quote the value.",
                 )
-            values[known[name].name] = known[name].metadata["read"](value)
+            if name in readers:
+                values[name.removeprefix(PREFIX)] = readers[name](value)
+            for setting in all_host_settings():
+                if PREFIX + setting.variable == name:
+                    host[setting.name] = setting.parse(value)
         except CpuManagerError as error:
             raise CpuManagerError(f"{name}: {error.message}", error.remedy) from None
-    return Variables(**values)
+    return Variables(**values, host=host)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 from .._common.checks import CheckResult
 from .._common.findings import Code, Finding
 from .._kubelet.cpuset import format_cpuset, parse_cpuset
+from .protocol import Container, PinnedContainer
 from .reading import Reading
 
 STALE_CPUSET = Code("stale_cpuset", "warning", "A container keeps the CPUs that an earlier policy gave it.")
@@ -15,7 +13,7 @@ STALE_CPUSET = Code("stale_cpuset", "warning", "A container keeps the CPUs that 
 CHECK = "pinned cpusets"
 
 
-def expected_cpusets(reading: Reading) -> list[dict[str, Any]]:
+def expected_cpusets(reading: Reading) -> list[PinnedContainer]:
     state = reading.cpu_state
     return [
         {"pod_uid": pod_uid, "container": container, "cpus": sorted(cpus)}
@@ -24,7 +22,7 @@ def expected_cpusets(reading: Reading) -> list[dict[str, Any]]:
     ]
 
 
-def _containers(reading: Reading) -> dict[tuple[str, str], Mapping[str, Any]]:
+def _containers(reading: Reading) -> dict[tuple[str, str], Container]:
     return {(found["pod_uid"], found["container"]): found for found in reading.snapshot.raw["containers"]}
 
 

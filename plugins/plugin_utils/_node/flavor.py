@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import posixpath
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 from .._common.errors import CpuManagerError
 from .._common.findings import Code, Finding
@@ -14,10 +15,8 @@ from .._kubelet.effective import KubeletInputs, drop_in_order
 from .._kubelet.flags import last_value
 from .._kubelet.settings import Settings
 from .._kubelet.version import Version
+from .protocol import ContainerSwitch, Overrides, Process, Service, Switch
 from .snapshot import Probe, Snapshot
-
-if TYPE_CHECKING:
-    from .._cluster.client import ApiClient
 
 MISSING_FILE = Code("config_file_missing", "error", "The kubelet's arguments name a file or directory that is missing.")
 NO_VERSION = Code("kubelet_version_unknown", "error", "The kubelet's version cannot be read on the node.")
@@ -27,6 +26,11 @@ UPDATE_OWNER = Code("update_platform_source", "warning", "The platform will undo
 PLATFORM_DRIFT = Code("platform_drift", "warning", "The node's settings differ from the platform's own source.")
 
 DEFAULT_ROOT_DIRECTORY = "/var/lib/kubelet"
+
+
+class ApiReader(Protocol):
+    def find(self, path: str) -> dict[str, Any] | None:
+        """The object at this path of the cluster's API; None if there is none."""
 
 
 @dataclass(frozen=True)
@@ -42,18 +46,28 @@ class Choices:
 class Edit:
     """One way to make a change. `texts` are whole files, None to remove one; the planner finds a safe order.
 
-    `switches` are changes that are not files (see the node's services.py), as {"kind", "before", "after", ...}, and
-    `overrides` the parts of a snapshot that they alter.
+    `switches` are changes that are not files, and `overrides` the parts of a snapshot that they alter.
     """
 
     texts: Mapping[str, str | None] = field(default_factory=dict, repr=False)
-    switches: tuple[Mapping[str, Any], ...] = field(default=(), repr=False)
-    overrides: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    switches: tuple[Switch, ...] = field(default=(), repr=False)
+    overrides: Overrides = field(default_factory=Overrides, repr=False)
     findings: tuple[Finding, ...] = ()
+
+    def __add__(self, later: Edit) -> Edit:
+        return Edit(
+            {**self.texts, **later.texts},
+            self.switches + later.switches,
+            {**self.overrides, **later.overrides},
+            self.findings + later.findings,
+        )
+
+    def applied_to(self, snapshot: Snapshot) -> Snapshot:
+        return snapshot.with_files(self.texts).assuming(self.overrides)
 
 
 @dataclass(frozen=True)
-class Flavor:
+class Flavor(ABC):
     """Every method takes the snapshot, because the planner also asks about snapshots that do not exist yet."""
 
     name: ClassVar[str] = ""
@@ -69,33 +83,34 @@ class Flavor:
     choices: Choices
 
     @classmethod
+    @abstractmethod
     def detect(cls, snapshot: Snapshot, choices: Choices) -> Flavor | None:
-        raise NotImplementedError
+        """None if the node is not laid out so."""
 
+    @abstractmethod
     def flags(self, snapshot: Snapshot) -> Sequence[str]:
         """The kubelet's arguments at its next start."""
-        raise NotImplementedError
 
+    @abstractmethod
     def version(self, snapshot: Snapshot) -> Version:
         """Of the kubelet that would start next."""
-        raise NotImplementedError
 
+    @abstractmethod
     def edits(self, snapshot: Snapshot, patch: Settings) -> Iterator[Edit]:
         """Ways to apply the patch, best first. Raises where the node is not the place to change it."""
-        raise NotImplementedError
 
-    def service(self, snapshot: Snapshot) -> dict[str, Any]:
+    @abstractmethod
+    def service(self, snapshot: Snapshot) -> Service:
         """How the node's transaction stops and starts the kubelet."""
-        raise NotImplementedError
 
+    @abstractmethod
     def log(self, snapshot: Snapshot) -> str:
         """The end of the kubelet's log; may be empty while it is healthy."""
-        raise NotImplementedError
 
     def environment(self, snapshot: Snapshot) -> Mapping[str, str]:
         return {}
 
-    def process(self, snapshot: Snapshot) -> Mapping[str, Any] | None:
+    def process(self, snapshot: Snapshot) -> Process | None:
         return snapshot.kubelets[0] if snapshot.kubelets else None
 
     def running_flags(self, snapshot: Snapshot) -> Sequence[str] | None:
@@ -109,14 +124,18 @@ class Flavor:
 
     def require_local_change(self, snapshot: Snapshot) -> None:
         """Raises if an edit made on this node alone, outside a rollout, would soon be undone."""
+        return
 
     def needs_reload(self, snapshot: Snapshot, written: Sequence[str]) -> bool:
         """Must systemd read its units again before the start?"""
         return False
 
-    def undone(self, snapshot: Snapshot, switch: Mapping[str, Any]) -> Mapping[str, Any]:
+    def undone(self, snapshot: Snapshot, switch: ContainerSwitch) -> Overrides:
         """The parts of the snapshot as they are once this switch of ours is back at `before`."""
-        raise NotImplementedError
+        raise CpuManagerError(
+            f"Our last change here was to a kubelet container, and the node is now laid out as {self.name}.",
+            "Use `rollout` with the earlier settings instead.",
+        )
 
     def removes_at_start(self, snapshot: Snapshot, path: str) -> bool:
         """Does the platform delete this state file before every start of the kubelet?"""
@@ -126,7 +145,7 @@ class Flavor:
         """The node once the platform has done what it does at boot; None if that cannot be told."""
         return snapshot
 
-    def from_platform(self, snapshot: Snapshot, api: ApiClient) -> tuple[Snapshot, str, str] | None:
+    def from_platform(self, snapshot: Snapshot, api: ApiReader) -> tuple[Snapshot, str, str] | None:
         """The node once the platform has written its own source over it, with what does that and a remedy."""
         return None
 

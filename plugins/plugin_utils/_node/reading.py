@@ -6,7 +6,6 @@ import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 from .._common.errors import CpuManagerError
 from .._formats.documents import load_map
@@ -19,7 +18,9 @@ from .._kubelet.settings import Settings
 from .._kubelet.topology import Topology
 from .._kubelet.verdict import Verdict, predict_start
 from .._kubelet.version import Version
-from .flavor import Flavor
+from .flavor import Edit, Flavor
+from .host_setting import HostSetting
+from .protocol import Process
 from .snapshot import Snapshot
 
 CPU_STATE = "cpu_manager_state"
@@ -43,6 +44,7 @@ class Reading:
     flavor: Flavor
     snapshot: Snapshot
     what_if_version: Version | None = None
+    host_settings: tuple[HostSetting, ...] = ()
 
     @cached_property
     def inputs(self) -> KubeletInputs:
@@ -79,7 +81,7 @@ class Reading:
             return None  # the verdict says what is wrong with the reservation
 
     @property
-    def process(self) -> Mapping[str, Any] | None:
+    def process(self) -> Process | None:
         return self.flavor.process(self.snapshot)
 
     @cached_property
@@ -153,6 +155,16 @@ class Reading:
 
     def on(self, snapshot: Snapshot) -> Reading:
         return replace(self, snapshot=snapshot)
+
+    def edited(self, edit: Edit) -> Reading:
+        return self.on(edit.applied_to(self.snapshot))
+
+    def with_host_rebooted(self) -> Reading:
+        """With the machine's settings as a boot leaves them."""
+        snapshot = self.snapshot
+        for setting in self.host_settings:
+            snapshot = setting.after_reboot(snapshot)
+        return self.on(snapshot)
 
     def without_state(self, names: tuple[str, ...] = STATE_FILES) -> Reading:
         return self.on(self.snapshot.with_files({self.state_path(name): None for name in names}))

@@ -7,12 +7,12 @@ import posixpath
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import PurePosixPath
-from typing import Any
 
 from .._common.errors import CpuManagerError
 from .._common.findings import Code
 from .._kubelet.topology import Topology
 from .._kubelet.verdict import Machine
+from .protocol import Directory, File, Journal, Overrides, Process, RawSnapshot, SnapshotRequest, Unit
 
 UNREADABLE = Code("file_unreadable", "error", "A file that the kubelet reads cannot be read.")
 
@@ -28,10 +28,24 @@ class Probe:
     markers: tuple[str, ...] = ()  # only whether they exist
     binaries: tuple[str, ...] = ()  # run with --version
     logs: tuple[str, ...] = ()  # only their end is read
+    kernel_values: tuple[str, ...] = ()  # files of /sys and /proc
 
     def __add__(self, other: Probe) -> Probe:
         names = [part.name for part in fields(self)]
         return Probe(*(tuple(dict.fromkeys(getattr(self, name) + getattr(other, name))) for name in names))
+
+    def request(self, wait_for_transaction: float) -> SnapshotRequest:
+        return {
+            "units": self.units,
+            "files": self.files,
+            "directories": self.directories,
+            "root_directories": self.root_directories,
+            "markers": self.markers,
+            "binaries": self.binaries,
+            "logs": self.logs,
+            "kernel_values": self.kernel_values,
+            "wait_for_transaction": wait_for_transaction,
+        }
 
 
 class NotInSnapshot(Exception):
@@ -46,7 +60,7 @@ class NotInSnapshot(Exception):
 class Snapshot:
     """`raw` is the node's answer and holds secrets. `used` collects the paths of the files that were looked at."""
 
-    raw: Mapping[str, Any] = field(repr=False)
+    raw: RawSnapshot = field(repr=False)
     used: set[str] = field(default_factory=set, compare=False)
 
     def text(self, path: str) -> str | None:
@@ -73,49 +87,58 @@ class Snapshot:
             return [pattern]
         return sorted(path for path in self.raw["files"] if PurePosixPath(path).match(pattern))
 
+    def kernel_value(self, path: str) -> str:
+        """Empty if the kernel has no such file."""
+        if path not in self.raw["kernel_values"]:
+            raise NotInSnapshot(Probe(kernel_values=(path,)))
+        return self.raw["kernel_values"][path]
+
+    def unit_files(self, name: str) -> list[str]:
+        """The unit's file and its drop-ins; empty if there is no such unit."""
+        return self.units[name]["files"] if name in self.units else []
+
     def has_marker(self, path: str) -> bool:
         return path in self.raw["markers"]
 
     @property
-    def units(self) -> Mapping[str, Mapping[str, Any]]:
-        """By full name: `properties`, `files`, `main` (a process) and `log`."""
+    def units(self) -> Mapping[str, Unit]:
+        """By full name."""
         return self.raw["units"]
 
     @property
-    def kubelets(self) -> list[Mapping[str, Any]]:
-        """Processes: `identity` (pid and start ticks), `argv`, `started` and `ancestors`."""
+    def kubelets(self) -> list[Process]:
         return self.raw["kubelets"]
 
     @property
-    def journal(self) -> Mapping[str, Any]:
+    def journal(self) -> Journal:
         return self.raw["journal"]
 
     @property
     def machine(self) -> Machine:
         hardware = self.raw["hardware"]
-        numa_nodes = [numa for numa in hardware["numa"] if numa["memory_bytes"] is not None]
-        caches = dict(hardware["uncore_caches"])
+        memory = {numa["id"]: numa["memory_bytes"] for numa in hardware["numa"] if numa["memory_bytes"] is not None}
+        caches = {cpu: cache for cpu, cache in hardware["uncore_caches"] if cpu is not None and cache is not None}
         return Machine(
             topology=Topology.from_rows(hardware["cpus"]),
-            numa_memory={numa["id"]: numa["memory_bytes"] for numa in numa_nodes} or None,
-            hugepages={numa["id"]: _hugepages(numa["pages"]) for numa in numa_nodes},
+            numa_memory=memory or None,
+            hugepages={numa["id"]: _hugepages(numa["pages"]) for numa in hardware["numa"] if numa["id"] in memory},
             memory_bytes=hardware["memory_bytes"],
-            uncore_caches=None if None in caches.values() else caches,
+            uncore_caches=caches if len(caches) == len(hardware["uncore_caches"]) else None,
         )
 
     def tracked(self) -> Snapshot:
         return replace(self, used=set())
 
-    def assuming(self, overrides: Mapping[str, Any]) -> Snapshot:
+    def assuming(self, overrides: Overrides) -> Snapshot:
         return Snapshot({**self.raw, **overrides})
 
     def with_files(self, texts: Mapping[str, str | None]) -> Snapshot:
         """As if these files were written, or removed for None."""
-        files = {**self.raw["files"], **{path: {"text": text} for path, text in texts.items()}}
+        files = {**self.raw["files"], **{path: File(text=text) for path, text in texts.items()}}
         directories = {path: _listing(path, listing, texts) for path, listing in self.raw["directories"].items()}
         return self.assuming({"files": files, "directories": directories})
 
-    def _file(self, path: str) -> Mapping[str, Any]:
+    def _file(self, path: str) -> File:
         found = self.raw["files"].get(path)
         if found is None:
             if self._is_known_absent(path):
@@ -127,7 +150,7 @@ class Snapshot:
 
     def _is_known_absent(self, path: str) -> bool:
         return any(
-            _is_below(path, directory) and path not in (listing or {"files": ()})["files"]
+            _is_below(path, directory) and path not in (listing["files"] if listing else ())
             for directory, listing in self.raw["directories"].items()
         )
 
@@ -136,11 +159,11 @@ def _is_below(path: str, directory: str) -> bool:
     return path.startswith(posixpath.join(directory, ""))
 
 
-def _listing(directory: str, listing: Mapping[str, Any] | None, texts: Mapping[str, str | None]) -> Any:
+def _listing(directory: str, listing: Directory | None, texts: Mapping[str, str | None]) -> Directory | None:
     inside = {path: text for path, text in texts.items() if _is_below(path, directory)}
     if listing is None and all(text is None for text in inside.values()):
         return None
-    present = {*(listing or {"files": ()})["files"], *inside}
+    present = {*(listing["files"] if listing else ()), *inside}
     return {"files": sorted(path for path in present if inside.get(path, "") is not None)}
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from dataclasses import asdict
 from pathlib import Path
 
 import yaml
@@ -62,7 +61,10 @@ def _require_tasks(path: str, content: bytes) -> None:
 
 def mark_of(variables: Variables, boot_id: str) -> str:
     """Differs for other settings, other tasks, and any later boot."""
-    settings = json.dumps(asdict(variables.wanted), sort_keys=True).encode()
+    wanted = variables.wanted
+    # Marks that are stored on Nodes were made with the key `smt`, given or not.
+    asked = {"settings": wanted.settings, "reserved_cores": wanted.reserved_cores, "smt": None, **wanted.host}
+    settings = json.dumps(asked, sort_keys=True).encode()
     return f"{VERSION}/{boot_id}/{hashlib.sha256(settings + read_tasks(variables)).hexdigest()[:16]}"
 
 

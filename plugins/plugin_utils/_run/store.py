@@ -24,8 +24,8 @@ from .._cluster.baseline import PodsBefore
 from .._cluster.lock import Holder
 from .._common.checks import CheckResult
 from .._common.findings import Finding
-from .._fleet.node_session import Outcome
 from .._fleet.variables import Variables
+from .._node.outcome import Outcome
 from .._node.reading import Reading
 from .._planning.interface import CapacityPlan, NodeChange
 from .._report.model import NodeReport, Status

@@ -83,6 +83,10 @@ argument_specs:
       cpu_manager_grace_period:
         type: raw
         description: Seconds for a pod to end, in place of its own. Whole run.
+      cpu_manager_skip_wait_for_delete_timeout:
+        type: raw
+        description: Do not wait for a pod that has been terminating for more seconds than this; 0 waits. Whole
+          run. Default V(0).
       cpu_manager_clear_completed:
         type: raw
         description: Delete a node's Completed pods before its restart. Whole run. Default V(false).

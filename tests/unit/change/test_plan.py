@@ -127,7 +127,9 @@ def test_what_a_reset_cannot_fix_is_refused(files, wanted):
 
 
 def test_smt_off_corrects_the_state_and_counts_cores_on_the_new_topology():
-    change = plan_change(node({CONFIG: STATIC_CONFIG, STATE: STATIC_STATE}), Wanted(reserved_cores=2, smt="off"))
+    change = plan_change(
+        node({CONFIG: STATIC_CONFIG, STATE: STATIC_STATE}), Wanted(reserved_cores=2, host={"smt": "off"})
+    )
     assert change.after.settings["reservedSystemCPUs"] == "0-1"
     assert (change.after.allocatable_millicores, change.resets) == (2000, ("cpu_manager_state",))
     assert {smt.UNIT, smt.WANTED_BY} < set(change.paths)
@@ -136,7 +138,7 @@ def test_smt_off_corrects_the_state_and_counts_cores_on_the_new_topology():
 
 def test_an_audit_sees_smt_that_was_turned_off_by_hand_come_back_at_boot():
     reading = node({CONFIG: STATIC_CONFIG, STATE: STATIC_STATE.replace("0-7", "0-3")})
-    reading = reading.on(reading.snapshot.assuming(smt.switched(reading.snapshot, "off")))
+    reading = reading.edited(smt.SETTING.switch(reading.snapshot, smt.CONTROL, "off"))
     assert reading.verdict.starts is True
     assert diagnosis.after_reboot(reading)[0] is False
 

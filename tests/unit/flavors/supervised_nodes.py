@@ -16,8 +16,6 @@ HARDWARE = {
     "cpus": [[cpu, 0, cpu % 2, 0] for cpu in range(4)],
     "uncore_caches": [[cpu, None] for cpu in range(4)],
     "present": "0-3",
-    "smt": "on",
-    "nosmt": False,
     "memory_bytes": 8 * 2**30,
     "numa": [{"id": 0, "memory_bytes": 8 * 2**30, "pages": []}],
 }

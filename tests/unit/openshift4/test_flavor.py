@@ -26,7 +26,7 @@ def reading(*lines, markers=("/etc/machine-config-daemon",)):
         "kubelets": [],
         "markers": markers,
         "versions": {"/usr/bin/hyperkube": "Kubernetes v1.23.5+3afdacb"},
-        "hardware": {**hardware, "smt": "on"},
+        "hardware": hardware,
     }
     flavor = OpenShift4.detect(Snapshot(raw), Choices())
     return flavor and Reading(flavor, Snapshot(raw))

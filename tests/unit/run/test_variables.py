@@ -25,7 +25,16 @@ def test_survey_answers_work_as_typed():
 
 @pytest.mark.parametrize("typed", [False, "off", " OFF"])
 def test_smt_off_survives_yaml_making_it_a_boolean(typed):
-    assert read(smt=typed).wanted.smt == "off"
+    assert read(smt=typed).wanted.host == {"smt": "off"}
+
+
+@pytest.mark.parametrize("name", ["state", "state_file", "result", "info", "nodes", "enabled", "config", "version"])
+def test_a_name_of_the_users_own_may_have_our_prefix(name):
+    assert read(**{name: "anything,"}) == read()
+
+
+def test_a_registered_result_is_no_typo():
+    assert read(report={"changed": False, "failed": False}) == read()
 
 
 def test_a_shortcut_merges_with_the_settings_map():
@@ -37,6 +46,10 @@ def test_a_shortcut_merges_with_the_settings_map():
     ("given", "words"),
     [
         ({"reserved_cpu": 0}, "Did you mean cpu_manager_reserved_cpus?"),
+        ({"polcy": "static"}, "Did you mean cpu_manager_policy?"),
+        ({"stm": "off"}, "Did you mean cpu_manager_smt?"),
+        ({"topology_manager_policy": "restricted"}, "topologyManagerPolicy in cpu_manager_settings"),
+        ({"reconcile_period": "5s"}, "cpuManagerReconcilePeriod in cpu_manager_settings"),
         ({"reserved_cpus": "0,"}, "ends in a comma"),
         ({"reserved_cpus": "0-4000000000"}, "cpu_manager_reserved_cpus"),
         ({"max_unavailable": 0}, "cannot be 0"),

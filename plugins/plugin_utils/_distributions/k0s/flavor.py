@@ -7,19 +7,15 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from ..._common.errors import CpuManagerError
 from ..._kubelet.effective import KubeletInputs, resolve
 from ..._kubelet.flags import last_value
 from ..._kubelet.settings import Settings, merge_settings
 from ..._kubelet.version import Version
-from ..._node.flavor import OWNED_ELSEWHERE, Edit
+from ..._node.flavor import OWNED_ELSEWHERE, ApiReader, Edit
 from ..._node.snapshot import Probe, Snapshot
 from ..systemd.supervised import Supervised, has_switch, option_values, require_version_of
-
-if TYPE_CHECKING:
-    from ..._cluster.client import ApiClient
 
 _DATA_DIRECTORY = "/var/lib/k0s"
 _GENERATED = "/run/k0s/kubelet/config.yaml"
@@ -69,7 +65,7 @@ class K0s(Supervised):
     def after_reboot(self, snapshot: Snapshot) -> Snapshot | None:
         return None  # the profile in the cluster decides; see `from_platform`
 
-    def from_platform(self, snapshot: Snapshot, api: ApiClient) -> tuple[Snapshot, str, str] | None:
+    def from_platform(self, snapshot: Snapshot, api: ApiReader) -> tuple[Snapshot, str, str] | None:
         profile = self._option(snapshot, "profile") or "default"
         name = f"worker-config-{profile}-1.{self.version(snapshot).minor}"
         text = (api.find(f"{_CONFIG_MAPS}/{name}") or {}).get("data", {}).get("kubeletConfiguration")

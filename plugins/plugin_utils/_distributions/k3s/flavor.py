@@ -7,7 +7,6 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 from ..._common.errors import CpuManagerError
 from ..._formats.text import NOT_EDITABLE
@@ -17,14 +16,12 @@ from ..._kubelet.flags import last_value, parse_flags, settings_from_flags
 from ..._kubelet.memory_checkpoint import MEMORY_STATE_FILE
 from ..._kubelet.settings import Settings
 from ..._kubelet.version import Version
-from ..._node.flavor import DEFAULT_ROOT_DIRECTORY, Edit
+from ..._node.flavor import DEFAULT_ROOT_DIRECTORY, ApiReader, Edit
+from ..._node.protocol import Service
 from ..._node.snapshot import NotInSnapshot, Probe, Snapshot
 from ..systemd.supervised import Supervised, has_switch, require_version_of
 from . import edit as k3s_edit
 from .files import DropIn, Installation, Item, swallowed
-
-if TYPE_CHECKING:
-    from ..._cluster.client import ApiClient
 
 _RUNNING_KUBELET = re.compile(r'msg=("Running kubelet --(?:[^"\\]|\\.)*")')
 _BUILT_IN_GATES = {"CloudDualStackNodeIPs", "DevicePlugins", "KubeletCredentialProviders"}
@@ -103,7 +100,7 @@ class _K3sFamily(Supervised):
             )
         yield k3s_edit.plan_edit(self.installation(snapshot), self.inputs(snapshot), patch)
 
-    def from_platform(self, snapshot: Snapshot, api: ApiClient) -> tuple[Snapshot, str, str] | None:
+    def from_platform(self, snapshot: Snapshot, api: ApiReader) -> tuple[Snapshot, str, str] | None:
         installation = self.installation(snapshot)
         if not k3s_edit.needs_rancher(installation):
             return None
@@ -147,7 +144,7 @@ class Rke2(_K3sFamily):
         units=("rke2-server", "rke2-agent"), logs=("/var/lib/rancher/rke2/agent/logs/kubelet.log",)
     )
 
-    def service(self, snapshot: Snapshot) -> dict[str, Any]:
+    def service(self, snapshot: Snapshot) -> Service:
         return {**super().service(snapshot), "log_file": self._log_file(snapshot)}
 
     def log(self, snapshot: Snapshot) -> str:

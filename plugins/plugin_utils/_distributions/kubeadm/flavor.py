@@ -4,19 +4,15 @@ from __future__ import annotations
 
 import posixpath
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from ..._formats.documents import edit_document
 from ..._formats.service_command import set_service_variable
 from ..._kubelet.flags import last_value
 from ..._kubelet.settings import Settings
-from ..._node.flavor import UPDATE_OWNER, Edit
+from ..._node.flavor import UPDATE_OWNER, ApiReader, Edit
 from ..._node.snapshot import Probe, Snapshot
 from ..systemd.flavor import Systemd
 from ..systemd.unit import service_files
-
-if TYPE_CHECKING:
-    from ..._cluster.client import ApiClient
 
 EXTRA_ARGS = "KUBELET_EXTRA_ARGS"
 DROP_IN = "99-nodeops-cpu-manager.conf"
@@ -72,7 +68,7 @@ class Kubeadm(Systemd):
             texts.update(set_service_variable(service_files(edited, self.unit), variable, arguments))
         return texts
 
-    def from_platform(self, snapshot: Snapshot, api: ApiClient) -> tuple[Snapshot, str, str] | None:
+    def from_platform(self, snapshot: Snapshot, api: ApiReader) -> tuple[Snapshot, str, str] | None:
         main_file = last_value(self.flags(snapshot), "config")
         for name in ("kubelet-config", f"kubelet-config-1.{self.version(snapshot).minor}"):
             text = (api.find(f"{_CONFIG_MAPS}/{name}") or {}).get("data", {}).get("kubelet")

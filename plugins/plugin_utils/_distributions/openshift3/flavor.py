@@ -7,7 +7,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..._common.errors import CpuManagerError
 from ..._common.findings import Finding
@@ -16,14 +16,11 @@ from ..._formats.env_file import read_variables
 from ..._kubelet.flags import FLAG_OF_FIELD, parse_flags
 from ..._kubelet.settings import Settings, merge_settings
 from ..._kubelet.version import Version
-from ..._node.flavor import OWNED_ELSEWHERE, UPDATE_OWNER, Choices, Edit, Flavor, required_text
+from ..._node.flavor import OWNED_ELSEWHERE, UPDATE_OWNER, ApiReader, Choices, Edit, Flavor, required_text
 from ..._node.snapshot import Probe, Snapshot
 from ..systemd.unit import UnitFlavor, full_unit_name, unit_of_process
 from . import node_config as openshift3_node_config
 from .node_groups import NAMESPACE, NodeGroup, read_group, require_supported
-
-if TYPE_CHECKING:
-    from ..._cluster.client import ApiClient
 
 NODE_CONFIG = "/etc/origin/node/node-config.yaml"
 BOOTSTRAP_CONFIG = "/etc/origin/node/bootstrap-node-config.yaml"
@@ -57,7 +54,7 @@ class OpenShift3(UnitFlavor):
     @classmethod
     def detect(cls, snapshot: Snapshot, choices: Choices) -> Flavor | None:
         names = [full_unit_name(name) for name in ([choices.unit] if choices.unit else _SERVICES)]
-        installed = [name for name in names if snapshot.units.get(name, {}).get("files")]
+        installed = [name for name in names if snapshot.unit_files(name)]
         if not installed or all(snapshot.text(path) is None for path in (NODE_CONFIG, BOOTSTRAP_CONFIG)):
             return None
         running = {unit_of_process(snapshot, process) for process in snapshot.kubelets} - {None}
@@ -135,7 +132,7 @@ class OpenShift3(UnitFlavor):
         is_current = 0 < snapshot.modified(self.sysconfig_path(snapshot)) <= snapshot.modified(LAST_DOWNLOAD)
         return snapshot.with_files({NODE_CONFIG: download}) if download and is_current else None
 
-    def from_platform(self, snapshot: Snapshot, api: ApiClient) -> tuple[Snapshot, str, str] | None:
+    def from_platform(self, snapshot: Snapshot, api: ApiReader) -> tuple[Snapshot, str, str] | None:
         name = self.group_name(snapshot)
         if name is None:
             return None

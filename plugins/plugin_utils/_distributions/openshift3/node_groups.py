@@ -25,6 +25,7 @@ from . import node_config as openshift3_node_config
 
 if TYPE_CHECKING:
     from ..._cluster.client import ApiClient
+    from ..._node.flavor import ApiReader
 
 GROUP_UNUSABLE = Code("node_group_unusable", "error", "An OpenShift 3 node group is missing, or is not a node group.")
 GROUP_TAKEN = Code("node_group_taken", "error", "The new node group's name belongs to a group with other content.")
@@ -122,12 +123,12 @@ def derive(group: NodeGroup, requested: Settings, version: Version, name: str | 
     return NodeGroup(require_name(name), group.base, data, group.labels)
 
 
-def find_group(api: ApiClient, name: str) -> NodeGroup | None:
+def find_group(api: ApiReader, name: str) -> NodeGroup | None:
     config_map = api.find(f"{_CONFIG_MAPS}/{require_name(name)}")
     return group_of(config_map) if config_map else None
 
 
-def read_group(api: ApiClient, name: str) -> NodeGroup:
+def read_group(api: ApiReader, name: str) -> NodeGroup:
     group = find_group(api, name)
     if group is None:
         raise CpuManagerError(

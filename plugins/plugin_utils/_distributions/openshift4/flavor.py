@@ -6,7 +6,6 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from ..._cluster.nodes import node_path
 from ..._common.errors import CpuManagerError
@@ -15,13 +14,10 @@ from ..._kubelet.flags import last_value
 from ..._kubelet.memory_checkpoint import MEMORY_STATE_FILE
 from ..._kubelet.settings import Settings
 from ..._kubelet.version import Version
-from ..._node.flavor import OWNED_ELSEWHERE, Edit
+from ..._node.flavor import OWNED_ELSEWHERE, ApiReader, Edit
 from ..._node.snapshot import Probe, Snapshot
 from ..systemd.flavor import Systemd
 from .machine_config import GROUP, KUBELET_CONF, file_text, path_of
-
-if TYPE_CHECKING:
-    from ..._cluster.client import ApiClient
 
 USE_THE_POOL = CpuManagerError(
     "On OpenShift 4 the machine config operator owns the kubelet's files, so nothing is changed over SSH.",
@@ -69,7 +65,7 @@ class OpenShift4(Systemd):
             {path: None for path in paths if _removes(snapshot, f"{_CLEAN_UP_UNIT}.service", path)}
         )
 
-    def from_platform(self, snapshot: Snapshot, api: ApiClient) -> tuple[Snapshot, str, str] | None:
+    def from_platform(self, snapshot: Snapshot, api: ApiReader) -> tuple[Snapshot, str, str] | None:
         name = last_value(self.flags(snapshot), "hostname-override") or snapshot.raw["hostname"]
         node = api.find(node_path(name.lower())) or {}
         desired = (node.get("metadata", {}).get("annotations") or {}).get(f"{GROUP}/desiredConfig")
@@ -83,4 +79,4 @@ class OpenShift4(Systemd):
 
 def _removes(snapshot: Snapshot, unit: str, path: str) -> bool:
     command = re.compile(rf"^\s*ExecStart(Pre)?=\S*\brm\s.*{re.escape(path)}(\s|$)", re.MULTILINE)
-    return any(command.search(snapshot.text(file) or "") for file in snapshot.units.get(unit, {}).get("files", ()))
+    return any(command.search(snapshot.text(file) or "") for file in snapshot.unit_files(unit))

@@ -127,7 +127,7 @@ def _change_for(variables: Variables, pool: Pool) -> PoolChange:
             f"Give {PREFIX}reserved_cpus, or a quantity such as {PREFIX}system_reserved=cpu=2.",
             NOT_HONOURED,
         )
-    return plan_settings(pool, wanted.settings, wanted.smt)
+    return plan_settings(pool, wanted.settings, wanted.host.get("smt"))
 
 
 def _preflight(step: Step, work: _Work, nodes: Sequence[NodeView]) -> None:

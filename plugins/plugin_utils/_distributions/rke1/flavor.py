@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Final
 
 from ..._common.errors import CpuManagerError
 from ..._common.findings import Code
@@ -17,6 +17,7 @@ from ..._kubelet.flags import parse_flags
 from ..._kubelet.settings import Settings
 from ..._kubelet.version import Version
 from ..._node.flavor import NO_VERSION, OWNED_ELSEWHERE, UPDATE_OWNER, Choices, Edit, Flavor
+from ..._node.protocol import ContainerSwitch, KubeletContainer, Overrides, Service
 from ..._node.snapshot import UNREADABLE, NotInSnapshot, Probe, Snapshot
 from ..systemd.layers import spread
 from .arguments import NAMES, as_yaml, ours, spelled_differently
@@ -24,11 +25,11 @@ from .arguments import NAMES, as_yaml, ours, spelled_differently
 NOT_MOUNTED = Code("path_not_mounted", "error", "A path in the kubelet's container is not one of the host's.")
 ARGUMENTS_EDITED = Code("arguments_edited_since", "error", "The kubelet's arguments changed after our last change.")
 
-SWITCH = "container"
+SWITCH: Final = "container"
 _VERSION_IN_TAG = re.compile(r":(v1\.[0-9]+\.[0-9]+)[^:/]*(?:@.*)?$")
 
 
-def container_of(snapshot: Snapshot) -> Mapping[str, Any]:
+def container_of(snapshot: Snapshot) -> KubeletContainer:
     found = snapshot.raw["kubelet_container"]
     if not found or "error" in found:
         message = found["error"] if found else "The kubelet container is gone, or Docker is not running."
@@ -46,11 +47,11 @@ def switch_to(snapshot: Snapshot, flags: Sequence[str]) -> Edit:
     before = arguments_of(snapshot)
     if not spelled_differently(before, flags):
         return Edit()
-    switch = {"kind": SWITCH, "names": sorted(NAMES), "before": before, "after": list(flags)}
+    switch = ContainerSwitch(kind=SWITCH, names=sorted(NAMES), before=before, after=list(flags))
     return Edit(switches=(switch,), overrides=_with_arguments(snapshot, flags))
 
 
-def _with_arguments(snapshot: Snapshot, flags: Sequence[str]) -> dict[str, Any]:
+def _with_arguments(snapshot: Snapshot, flags: Sequence[str]) -> Overrides:
     container = container_of(snapshot)
     named = [flag for flag in parse_flags(container["entrypoint"]) if flag.name in NAMES]
     dropped = {index for flag in named for index in range(flag.index, flag.index + flag.width)}
@@ -120,15 +121,16 @@ class Rke1(Flavor):
         edit = switch_to(snapshot, after)
         yield replace(edit, findings=(reminder,)) if edit.switches and self.platform == "rke1" else edit
 
-    def service(self, snapshot: Snapshot) -> dict[str, Any]:
+    def service(self, snapshot: Snapshot) -> Service:
         return {"kind": "docker"}
 
     def log(self, snapshot: Snapshot) -> str:
         return container_of(snapshot)["log"]
 
-    def undone(self, snapshot: Snapshot, switch: Mapping[str, Any]) -> Mapping[str, Any]:
+    def undone(self, snapshot: Snapshot, switch: ContainerSwitch) -> Overrides:
         # A change that took over an interrupted one has several switches.
-        steps = [each for each in snapshot.journal["last_change"]["switches"] if each["kind"] == SWITCH]
+        record = snapshot.journal["last_change"]
+        steps = [each for each in record["switches"] if each["kind"] == "container"] if record else [switch]
         now = arguments_of(snapshot)
         if not spelled_differently(now, steps[0]["before"]):
             return {}
@@ -161,7 +163,7 @@ class Rke1UnderRancher(Rke1):
             OWNED_ELSEWHERE,
         )
 
-    def undone(self, snapshot: Snapshot, switch: Mapping[str, Any]) -> Mapping[str, Any]:
+    def undone(self, snapshot: Snapshot, switch: ContainerSwitch) -> Overrides:
         return {}  # the way back is on the Cluster object
 
 

@@ -75,8 +75,11 @@ def with_arguments(host: Host, flags: Sequence[str], requested: Settings) -> Non
     edit = replace(
         earlier.edit,
         switches=(*edit.switches, *(switch for switch in earlier.switches if switch["kind"] != SWITCH)),
-        overrides={**earlier.edit.overrides, "kubelet_container": earlier.before.snapshot.raw["kubelet_container"]}
-        | dict(edit.overrides),
+        overrides={
+            **earlier.edit.overrides,
+            "kubelet_container": earlier.before.snapshot.raw["kubelet_container"],
+            **edit.overrides,
+        },
         findings=tuple(finding for finding in earlier.edit.findings if finding.code != UPDATE_OWNER.name),
     )
     host.change = require_start(change_from(earlier.before, edit, requested), host.variables.allow_unknown)

@@ -18,6 +18,7 @@ from ..._formats.documents import load_map
 from ..._kubelet.flags import FIELD_OF_FLAG, settings_from_flags
 from ..._kubelet.settings import configz_differences
 from ..._node.flavor import PLATFORM_DRIFT
+from ..._node.protocol import ContainerSwitch
 from ..._run.step import Step
 from ..._run.store import Host
 from . import fleet, rke_cluster
@@ -122,7 +123,7 @@ def plan(step: Step, pending: list[Host]) -> bool:
     return False
 
 
-def _last_switches(hosts: Sequence[Host]) -> list[dict]:
+def _last_switches(hosts: Sequence[Host]) -> list[ContainerSwitch]:
     records = [host.planned.before.snapshot.journal["last_change"] for host in hosts]
     return [switch for record in records if record for switch in record["switches"] if switch["kind"] == SWITCH]
 

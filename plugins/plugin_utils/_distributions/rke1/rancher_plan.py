@@ -27,6 +27,7 @@ from ..._common.findings import Code
 from ..._common.wording import some
 from ..._fleet.capacity import accept_capacity, drain_options, node_change, pinning_of, plan_options
 from ..._fleet.variables import PREFIX, Variables
+from ..._host import all_host_settings
 from ..._kubelet.settings import needed_changes
 from ..._node.flavor import OWNED_ELSEWHERE
 from ..._planning import plan_waves, read_cluster
@@ -152,7 +153,7 @@ def _refuse_controls(hosts: Sequence[Host]) -> None:
         "max_unavailable": variables.max_unavailable != "1",
         "max_nodes": variables.max_nodes is not None,
         "clear_completed": variables.clear_completed,
-        "smt": any(host.variables.smt for host in hosts),
+        **{each.variable: any(each.name in host.variables.host for host in hosts) for each in all_host_settings()},
         "rke_cluster_file": variables.rke_cluster_file is not None,
     }
     if refused := [PREFIX + name for name, is_set in given.items() if is_set]:

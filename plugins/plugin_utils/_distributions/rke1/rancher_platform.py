@@ -15,9 +15,9 @@ from ..._common.checks import CHECK_FAILED, CheckResult
 from ..._common.errors import CpuManagerError
 from ..._common.findings import Code
 from ..._common.wording import counted, some
-from ..._fleet.node_session import Outcome
 from ..._kubelet.settings import configz_differences
 from ..._node.flavor import PLATFORM_DRIFT
+from ..._node.outcome import Outcome
 from ..._node.reading import CPU_STATE, STATE_FILES
 from ..._run.step import Step
 from ..._run.steps import apply, verify
@@ -168,7 +168,7 @@ def _verify(step: Step, host: Host) -> None:
     apply.inspect(step)
     verify.release(step)
     # Set last: there is no transaction that those steps could take back.
-    host.outcome = Outcome({"phase": "committed", "reset": collected["reset"]}, host.reading)
+    host.outcome = Outcome({"id": step.run.id, "phase": "committed", "reset": collected["reset"]}, host.reading)
     if not host.failed:
         _watcher(step, "disarm")
         step.result["changed"] = True

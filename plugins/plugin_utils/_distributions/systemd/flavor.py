@@ -31,7 +31,7 @@ class Systemd(UnitFlavor):
     def detect(cls, snapshot: Snapshot, choices: Choices) -> Flavor | None:
         running = [unit_of_process(snapshot, process) for process in snapshot.kubelets]
         candidates = [full_unit_name(choices.unit)] if choices.unit else [*running, "kubelet.service"]
-        unit = next((name for name in candidates if name and snapshot.units.get(name, {}).get("files")), None)
+        unit = next((name for name in candidates if name and snapshot.unit_files(name)), None)
         flavor = cls(choices, unit) if unit else None
         return flavor if flavor and flavor.is_laid_out_so(snapshot) else None
 

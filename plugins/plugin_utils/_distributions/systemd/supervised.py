@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from ..._node.flavor import Choices, Flavor
+from ..._node.protocol import Process, Service, Unit
 from ..._node.snapshot import NotInSnapshot, Probe, Snapshot
 from .unit import UnitFlavor, full_unit_name, unit_of_process
 
@@ -42,12 +43,12 @@ class Supervised(UnitFlavor):
     def has_kubelet(self, snapshot: Snapshot) -> bool:
         return True
 
-    def process(self, snapshot: Snapshot) -> Mapping[str, Any] | None:
+    def process(self, snapshot: Snapshot) -> Process | None:
         if self.embedded:
             return snapshot.units[self.unit]["main"]
         return next((found for found in snapshot.kubelets if unit_of_process(snapshot, found) == self.unit), None)
 
-    def service(self, snapshot: Snapshot) -> dict[str, Any]:
+    def service(self, snapshot: Snapshot) -> Service:
         return {**super().service(snapshot), "embedded": self.embedded}
 
     def changed_since_start(self, snapshot: Snapshot, paths: Sequence[str]) -> bool:
@@ -81,7 +82,7 @@ def has_switch(argv: Sequence[str], *names: str) -> bool:
     return any(word in (f"--{name}", f"--{name}=true") for word in argv for name in names)
 
 
-def _use_of(unit: Mapping[str, Any]) -> _Use:
+def _use_of(unit: Unit) -> _Use:
     state = unit["properties"].get("ActiveState")
     if state == "active" and unit["main"]:
         return _Use.RUNNING

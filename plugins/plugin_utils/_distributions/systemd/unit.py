@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 from ..._common.errors import CpuManagerError
 from ..._formats.service_command import Command, ServiceFiles, environment_file_paths, read_command
 from ..._kubelet.flags import parse_flags
 from ..._kubelet.version import Version
 from ..._node.flavor import NO_VERSION, Flavor
+from ..._node.protocol import Process, Service
 from ..._node.snapshot import Snapshot
 
 
@@ -30,7 +30,7 @@ def full_unit_name(unit: str) -> str:
     return unit if unit.endswith(".service") else f"{unit}.service"
 
 
-def unit_of_process(snapshot: Snapshot, process: Mapping[str, Any]) -> str | None:
+def unit_of_process(snapshot: Snapshot, process: Process) -> str | None:
     for name, unit in snapshot.units.items():
         if unit["main"] and unit["main"]["identity"][0] in process["ancestors"]:
             return name
@@ -53,7 +53,7 @@ class UnitFlavor(Flavor):
         indexes = [found.index for found in parse_flags(command.argv) if found.name == flag]
         return command.origins[indexes[-1]].path if indexes else None
 
-    def service(self, snapshot: Snapshot) -> dict[str, Any]:
+    def service(self, snapshot: Snapshot) -> Service:
         return {"kind": "systemd", "unit": self.unit}
 
     def log(self, snapshot: Snapshot) -> str:

@@ -7,9 +7,9 @@ from ..._change.plan import require_start, with_fresh_state
 from ..._common.checks import CHECK_FAILED, CheckResult, findings_for
 from ..._common.errors import CpuManagerError
 from ..._common.findings import errors_in
-from ..._fleet.node_session import Outcome
 from ..._kubelet.quantity import parse_duration
 from ..._node import cpusets
+from ..._node.outcome import Outcome
 from ..._node.reading import Reading
 from .. import platforms
 from ..step import Step

@@ -1,0 +1,338 @@
+"""What goes to the node code and what comes back, as JSON. A test holds these types against the node code itself.
+
+A class with `total=False` adds the keys that may be missing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, TypedDict
+
+# Parts of a snapshot
+
+
+class Process(TypedDict):
+    identity: list[int]  # the pid, and the start in clock ticks since the boot
+    argv: list[str]
+    started: float
+    ancestors: list[int]
+
+
+class Unit(TypedDict):
+    properties: dict[str, str]  # of `systemctl show`
+    files: list[str]
+    main: Process | None
+    log: str
+
+
+class File(TypedDict, total=False):
+    """`error` and `remedy` if it cannot be read. A file that is only planned has nothing but its `text`."""
+
+    text: str | None  # None if it does not exist
+    sha256: str | None
+    modified: float | None
+    error: str
+    remedy: str
+
+
+class Directory(TypedDict):
+    files: list[str]
+
+
+class NumaNode(TypedDict):
+    id: int
+    memory_bytes: int | None
+    pages: list[list[int]]  # huge pages, as [size in kB, count]
+
+
+class Hardware(TypedDict):
+    cpus: list[list[int]]  # those that are online, as [CPU, socket, core, NUMA node]
+    uncore_caches: list[list[int | None]]  # [CPU, cache]
+    present: str
+    memory_bytes: int | None
+    numa: list[NumaNode]
+
+
+class Container(TypedDict):
+    pod: str
+    pod_uid: str
+    container: str
+    cpus: str  # empty if it cannot be read
+
+
+class KubeletContainer(TypedDict, total=False):
+    """`error` and `remedy` if Docker does not answer, and else all the others."""
+
+    image: str
+    entrypoint: list[str]
+    cmd: list[str]
+    mounts: dict[str, str]  # the host's path by the container's
+    running: bool
+    restarts: int
+    log: str
+    has_agent: bool
+    error: str
+    remedy: str
+
+
+# Parts of a transaction
+
+
+class _Service(TypedDict):
+    kind: Literal["systemd", "docker"]
+
+
+class Service(_Service, total=False):
+    """What runs the kubelet."""
+
+    unit: str
+    embedded: bool  # the kubelet is part of the unit's main process
+    log_file: str
+
+
+class KernelValueSwitch(TypedDict):
+    """A write to a file of /sys or /proc."""
+
+    kind: Literal["kernel_value"]
+    setting: str  # the name of the HostSetting that it belongs to
+    path: str
+    before: str
+    after: str
+
+
+class ContainerSwitch(TypedDict):
+    """`before` and `after` hold only the flags called `names`."""
+
+    kind: Literal["container"]
+    names: list[str]
+    before: list[str]
+    after: list[str]
+
+
+Switch = KernelValueSwitch | ContainerSwitch  # a change that is not a file
+
+
+class FileWrite(TypedDict):
+    path: str
+    text: str | None  # None removes it
+
+
+class _StateOrder(TypedDict):
+    path: str
+    reset: bool
+
+
+class StateOrder(_StateOrder, total=False):
+    sha256: str | None  # of the state that was judged
+    restore: str | None
+
+
+class _Watch(TypedDict):
+    state_path: str | None
+    start_timeout: float
+    stable_seconds: float
+
+
+class Watch(_Watch, total=False):
+    allowed_exits: int
+
+
+# The journal
+
+
+Phase = Literal[
+    "queued",
+    "prepared",
+    "stopping",
+    "writing",
+    "starting",
+    "rolling_back",
+    "committed",
+    "aborted",
+    "rolled_back",
+    "rollback_failed",
+    "superseded",
+]
+
+
+class _RecordedFile(TypedDict):
+    path: str
+    before: str | None  # a hash; None if it did not exist
+
+
+class RecordedFile(_RecordedFile, total=False):
+    after: str | None  # not for a state file
+    found: str | None  # what it held when an interrupted transaction was taken over
+    mode: int | None
+
+
+class Backup(TypedDict):
+    path: str
+    backup: str
+
+
+class _Record(TypedDict):
+    id: str
+    phase: Phase
+
+
+class Record(_Record, total=False):
+    """A transaction's journal record. One that could not even begin has only `error` and `remedy` beside its phase."""
+
+    version: int
+    sequence: int
+    purpose: str
+    boot_id: str
+    owner: list[int] | None
+    begun_at: float
+    started_at: float
+    ended_at: float
+    service: Service | None
+    reload: Service | None
+    watch: Watch | None
+    was_wanted: bool  # the kubelet had not been stopped on purpose
+    files: list[RecordedFile]
+    states: list[RecordedFile]
+    switches: list[Switch]
+    directories: list[str]
+    staged: list[str]
+    inherits: list[str]
+    reset: list[Backup]
+    kubelet: list[int]  # the identity of the process that it started
+    restored: bool
+    error: str
+    remedy: str
+    log: str
+    rollback_error: str
+    rollback_log: str
+
+
+class Journal(TypedDict):
+    running: bool
+    interrupted: list[str]
+    last: Record | None
+    last_change: Record | None
+    backups: dict[str, str | None]  # by path, for `last_change`
+
+
+# Handler `snapshot`
+
+
+class PinnedContainer(TypedDict):
+    pod_uid: str
+    container: str
+    cpus: list[int]
+
+
+class SnapshotOptions(TypedDict, total=False):
+    with_backups: bool
+    known_versions: dict[str, str]  # `versions_by_file` of an earlier snapshot
+    expected_cpusets: list[PinnedContainer]  # waited for
+    cpuset_timeout: float
+
+
+class SnapshotRequest(SnapshotOptions):
+    """`Probe` explains the lists."""
+
+    units: Sequence[str]
+    files: Sequence[str]
+    directories: Sequence[str]
+    root_directories: Sequence[str]
+    markers: Sequence[str]
+    binaries: Sequence[str]
+    logs: Sequence[str]
+    kernel_values: Sequence[str]
+    wait_for_transaction: float
+
+
+class RawSnapshot(TypedDict):
+    now: float
+    root: bool
+    hostname: str
+    boot_id: str
+    machine_id: str
+    hardware: Hardware
+    kernel_values: dict[str, str]
+    units: dict[str, Unit]
+    kubelets: list[Process]
+    versions: dict[str, str]
+    versions_by_file: dict[str, str]
+    markers: list[str]
+    files: dict[str, File]
+    directories: dict[str, Directory | None]
+    manifests: dict[str, dict[str, str]]
+    logs: dict[str, str]
+    socket_made: float
+    containers: list[Container]
+    pod_names: dict[str, str]
+    journal: Journal
+    kubelet_container: KubeletContainer | None
+    watcher: Literal["armed", "fired", "expired"] | None
+
+
+class Overrides(TypedDict, total=False):
+    """The parts of a snapshot that a change can alter."""
+
+    hardware: Hardware
+    kernel_values: dict[str, str]
+    files: dict[str, File]
+    directories: dict[str, Directory | None]
+    kubelet_container: KubeletContainer | None
+
+
+# Handler `launcher`
+
+
+class ApplyRequest(TypedDict):
+    action: Literal["apply"]
+    id: str
+    purpose: str
+    service: Service | None  # None: only files change
+    reload: Service | None
+    watch: Watch | None
+    inputs: dict[str, str | None]  # the hash that each file must still have
+    writes: list[FileWrite]
+    switches: list[Switch]
+    states: list[StateOrder]
+    leave_stopped: bool
+
+
+class UndoRequest(TypedDict):
+    action: Literal["undo"]
+    id: str
+    error: str
+    remedy: str
+
+
+class TransactionAnswer(TypedDict):
+    record: Record
+    snapshot: RawSnapshot | None
+
+
+# Handler `watcher`
+
+
+class WatcherOrder(TypedDict):
+    id: str
+    names: list[str]
+    flags: list[str]
+    states: list[StateOrder]
+    seconds: float
+
+
+class WatcherReport(TypedDict):
+    reset: list[Backup]
+    error: str | None
+
+
+# Handler `single_file`
+
+
+class FileAnswer(TypedDict):
+    exists: bool
+    text: str | None
+    sha256: str | None
+
+
+class WriteAnswer(TypedDict):
+    backup_file: str | None
