@@ -54,6 +54,12 @@ def judge_case(case: Any, load: Loader) -> dict[str, Any]:
     }
 
 
+def read_start(case: Any, load: Loader) -> tuple[KubeletInputs, Machine, str | None, str | None]:
+    """The arguments of `predict_start`, for another filter that takes a start's keys."""
+    _check(case)
+    return _inputs(case, load), _machine(case), _state_text(case.get("state")), _state_text(case.get("memory_state"))
+
+
 def _check(case: Any) -> None:
     if not isinstance(case, dict):
         raise CpuManagerError("The input is not a map.", f"Give a map with at least {' and '.join(_REQUIRED)}.")

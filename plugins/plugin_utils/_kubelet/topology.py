@@ -49,8 +49,8 @@ class Topology:
 
     @cached_property
     def cores(self) -> tuple[frozenset[int], ...]:
-        """In the order of their lowest CPUs."""
-        return tuple(self._grouped(lambda cpu: (cpu.socket, cpu.core)).values())
+        """In the order of their lowest CPUs. Some processors use the same core ids again on each NUMA node."""
+        return tuple(self._grouped(lambda cpu: (cpu.socket, cpu.numa, cpu.core)).values())
 
     @cached_property
     def sockets(self) -> dict[int, frozenset[int]]:

@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The filter `pin_verdict`. Its documentation is in pin_verdict.yml."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ansible.errors import AnsibleFilterError
+from ansible.utils.unsafe_proxy import wrap_var
+
+from ..plugin_utils._actions.base import plain
+from ..plugin_utils._common.errors import CpuManagerError
+from ..plugin_utils._formats.documents import load_document
+from ..plugin_utils._kubelet.admission.case import judge_pods
+
+
+def pin_verdict(case: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        # Names and findings quote the input, which must never be templated.
+        return wrap_var(judge_pods(plain(case), load_document))
+    except CpuManagerError as error:
+        raise AnsibleFilterError(f"pin_verdict: {error}") from None
+
+
+class FilterModule:
+    def filters(self) -> dict[str, Callable[..., Any]]:
+        return {"pin_verdict": pin_verdict}
