@@ -19,16 +19,6 @@ notes:
 
     CHANGE = r"""
 options:
-  settings:
-    description:
-      - Fields of the KubeletConfiguration, also where the node uses flags.
-      - They are C(cpuManagerPolicy), C(cpuManagerPolicyOptions), C(cpuManagerReconcilePeriod), C(reservedSystemCPUs),
-        C(kubeReserved), C(systemReserved), C(topologyManagerPolicy), C(topologyManagerScope),
-        C(topologyManagerPolicyOptions), C(memoryManagerPolicy), C(reservedMemory) and C(featureGates).
-      - A field left out stays as it is, maps merge per key, and C(null) removes a field or key at its source.
-      - Going to the policy C(none) also removes the policy options, which would stop the kubelet.
-    type: dict
-    required: true
   edit_main_file:
     description:
       - On kubeadm, edit C(config.yaml), although C(kubeadm upgrade) writes it anew.

@@ -14,6 +14,7 @@ extends_documentation_fragment:
   - nodeops.cpu_manager.attributes
   - nodeops.cpu_manager.node
   - nodeops.cpu_manager.node.change
+  - nodeops.cpu_manager.settings
 options:
   start_timeout:
     description: Seconds for the kubelet to start its CPU manager.

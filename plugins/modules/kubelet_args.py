@@ -12,6 +12,7 @@ extends_documentation_fragment:
   - nodeops.cpu_manager.attributes
   - nodeops.cpu_manager.node
   - nodeops.cpu_manager.node.change
+  - nodeops.cpu_manager.settings
 options:
   allow_invalid:
     description: Write a configuration with which the kubelet cannot start.

@@ -11,20 +11,11 @@ description:
   - Results and diffs hold only the settings that this collection manages, never other text of the file.
 extends_documentation_fragment:
   - nodeops.cpu_manager.attributes
+  - nodeops.cpu_manager.settings
 options:
   path:
     description: The file to patch, on the host.
     type: str
-    required: true
-  settings:
-    description:
-      - KubeletConfiguration fields, whatever the format. They are turned into flags where the format holds flags.
-      - The fields are C(cpuManagerPolicy), C(cpuManagerPolicyOptions), C(cpuManagerReconcilePeriod),
-        C(reservedSystemCPUs), C(kubeReserved), C(systemReserved), C(topologyManagerPolicy), C(topologyManagerScope),
-        C(topologyManagerPolicyOptions), C(memoryManagerPolicy), C(reservedMemory) and C(featureGates).
-      - A field left out stays as it is, maps merge per key, and V(null) removes a field or a key.
-      - The policy V(none) also removes the policy options, with which the kubelet would not start.
-    type: dict
     required: true
   format:
     description:

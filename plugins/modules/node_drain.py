@@ -13,6 +13,7 @@ description:
 extends_documentation_fragment:
   - nodeops.cpu_manager.cluster
   - nodeops.cpu_manager.attributes
+  - nodeops.cpu_manager.drain
 options:
   name:
     description: The name of the Node.
@@ -30,21 +31,10 @@ options:
     description: Seconds for the whole drain.
     type: int
     default: 600
-  force:
-    description: Evict pods that no controller will create again. Budgets still apply.
-    type: bool
-    default: false
-  delete_emptydir_data:
-    description: Evict pods that have an C(emptyDir) volume, losing its data.
-    type: bool
-    default: false
   delete_completed:
     description: Also delete the node's Succeeded and Failed pods, and so their logs.
     type: bool
     default: false
-  grace_period:
-    description: Seconds that each pod gets to stop, instead of its own grace period.
-    type: int
   skip_wait_for_delete_timeout:
     description: Stop waiting for a pod this many seconds after it should have gone. V(0) waits until O(timeout).
     type: int

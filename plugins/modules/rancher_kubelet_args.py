@@ -15,16 +15,12 @@ description:
 extends_documentation_fragment:
   - nodeops.cpu_manager.cluster
   - nodeops.cpu_manager.attributes
+  - nodeops.cpu_manager.settings
+  - nodeops.cpu_manager.drain
 options:
   cluster:
     description: The cluster's id in Rancher, such as V(c-abcde).
     type: str
-    required: true
-  settings:
-    description:
-      - KubeletConfiguration fields. A field left out stays as it is, maps merge per key, and V(null) removes.
-      - The policy V(none) also removes the policy options.
-    type: dict
     required: true
   allow_pending_reset:
     description: Make a change after which kubelets may loop until their state is reset, such as one of policy.
@@ -38,17 +34,6 @@ options:
     description: Seconds for Rancher's drain of one node. More than V(10800) counts as that.
     type: int
     default: 600
-  force:
-    description: Let Rancher evict pods that no controller will create again.
-    type: bool
-    default: false
-  delete_emptydir_data:
-    description: Let Rancher evict pods that have an C(emptyDir) volume, losing its data.
-    type: bool
-    default: false
-  grace_period:
-    description: Seconds that each pod gets to stop, instead of its own grace period.
-    type: int
 seealso:
   - module: nodeops.cpu_manager.kubelet_args_file
 """
