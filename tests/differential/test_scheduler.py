@@ -54,7 +54,7 @@ def test_a_live_cluster_is_read_with_its_budgets_and_volumes(site):
 
     assert [cluster.nodes[each.name].allocatable["cpu"] for each in case.machines] == [m.cpu for m in case.machines]
     names = {machine.name for machine in case.machines}
-    assert sum(pod.demand.cpu for pod in cluster.pods if pod.node in names) == case.requested()
+    assert sum(pod.requests.cpu for pod in cluster.pods if pod.node in names) == case.requested()
     assert {app.name for app in case.apps if app.budget} <= {budget.name for budget in cluster.budgets}
     for app in case.apps:
         if app.rule == "volume":

@@ -57,7 +57,7 @@ def _over_allocatable(problem: Problem, node: int, pods: list[Pod]) -> Iterator[
             continue
         used, total, rejected = 0, 0, []
         for pod in pods:
-            asked = dict(pod.demand.amounts).get(resource, 0)
+            asked = dict(pod.requests.amounts).get(resource, 0)
             total += asked
             if used + asked > allocatable[resource]:
                 rejected.append(pod)
@@ -75,11 +75,11 @@ def _over_allocatable(problem: Problem, node: int, pods: list[Pod]) -> Iterator[
 
 def _not_pinnable(problem: Problem, node: int, pods: list[Pod]) -> Iterator[Finding]:
     name, change = problem.name(node), problem.changes[node]
-    pods = [pod for pod in pods if pod.demand.exclusive_total]
+    pods = [pod for pod in pods if pod.requests.exclusive_total]
     if not change.pinning or not pods:
         return
     empty, pool = ExclusivePool(change.pinning), ExclusivePool(change.pinning)
-    misaligned = [pod for pod in pods if pool.misaligned(pod.demand)]
+    misaligned = [pod for pod in pods if pool.misaligned(pod.requests)]
     if misaligned:
         yield POD_REJECTED.finding(
             f"With full-pcpus-only, a restart of the kubelet on {name} would reject {listed(misaligned)} "
@@ -87,11 +87,11 @@ def _not_pinnable(problem: Problem, node: int, pods: list[Pod]) -> Iterator[Find
             f"Make each whole-number CPU request a multiple of {pool.step}, or leave full-pcpus-only off.",
             name,
         )
-    pods = [pod for pod in pods if not pool.misaligned(pod.demand)]
-    refused = {pod: taken for pod in pods if isinstance(taken := pool.take(pod.demand), str)}
+    pods = [pod for pod in pods if not pool.misaligned(pod.requests)]
+    refused = {pod: taken for pod in pods if isinstance(taken := pool.take(pod.requests), str)}
     if refused:
-        wanted = sum(pod.demand.exclusive_total for pod in pods)
-        certain = wanted > pool.size or not all(empty.could_ever_take(pod.demand) for pod in refused)
+        wanted = sum(pod.requests.exclusive_total for pod in pods)
+        certain = wanted > pool.size or not all(empty.could_ever_take(pod.requests) for pod in refused)
         parts = f" ({' and '.join(map(str, empty.free))} by NUMA node)" if len(empty.free) > 1 else ""
         yield (POD_REJECTED if certain else ADMISSION_IN_DOUBT).finding(
             f"The pods that stay on {name} need {counted(wanted, 'exclusive CPU')}, and it will have "
@@ -111,7 +111,7 @@ def _larger_than_free_cores(
     version = _version(problem, node)
     if not pinning.full_pcpus_only or (version and (not version.at_least(1, 27) or version.at_least(1, 37))):
         return
-    large = [pod for pod in pods if max(pod.demand.exclusive + pod.demand.exclusive_init) > free]
+    large = [pod for pod in pods if max(pod.requests.exclusive + pod.requests.exclusive_init) > free]
     if large:
         yield (POD_REJECTED if version else ADMISSION_IN_DOUBT).finding(
             f"With full-pcpus-only, a restart of the kubelet on {problem.name(node)} would reject {listed(large)} "
@@ -123,9 +123,9 @@ def _larger_than_free_cores(
 
 
 def _thin_margin(problem: Problem, node: int, pods: list[Pod]) -> Iterator[Finding]:
-    allocatable, used = problem.allocatable(node, changed=True).get("cpu", 0), sum(pod.demand.cpu for pod in pods)
+    allocatable, used = problem.allocatable(node, changed=True).get("cpu", 0), sum(pod.requests.cpu for pod in pods)
     if used and (allocatable - used) * 100 < THIN_MARGIN_PERCENT * allocatable:
-        largest = sorted(pods, key=lambda pod: -pod.demand.cpu)
+        largest = sorted(pods, key=lambda pod: -pod.requests.cpu)
         yield THIN_MARGIN.finding(
             f"The pods that stay on {problem.name(node)} request {used}m of {allocatable}m CPU, which leaves "
             f"{allocatable - used}m. Anything more that its kubelet counts at start gets a pod rejected. "
@@ -137,14 +137,14 @@ def _thin_margin(problem: Problem, node: int, pods: list[Pod]) -> Iterator[Findi
 
 def _completed_pods(problem: Problem, node: int, pods: list[Pod]) -> Iterator[Finding]:
     name, version = problem.name(node), _version(problem, node)
-    completed = [pod for pod in problem.completed[node] if pod.demand.cpu]
+    completed = [pod for pod in problem.completed[node] if pod.requests.cpu]
     if problem.drains:
         completed = [pod for pod in completed if pod.on_drain == "stays"]
     if not completed or not version or not _counts_completed_pods(version):
         return
     message = (
         f"Kubelet {version} on {name} can count Completed pods when it starts, and these request "
-        f"{sum(pod.demand.cpu for pod in completed)}m CPU: {listed(completed)}."
+        f"{sum(pod.requests.cpu for pod in completed)}m CPU: {listed(completed)}."
     )
     if problem.options.clear_completed:
         yield COMPLETED_PODS.finding(message, "They will be deleted before the restart.", name, "info")
@@ -152,13 +152,13 @@ def _completed_pods(problem: Problem, node: int, pods: list[Pod]) -> Iterator[Fi
     remedy = "Delete them first, or set `cpu_manager_clear_completed`."
     yield COMPLETED_PODS.finding(message, remedy, name)
     both = pods + completed
-    excess = sum(pod.demand.cpu for pod in both) - problem.allocatable(node, changed=True).get("cpu", 0)
+    excess = sum(pod.requests.cpu for pod in both) - problem.allocatable(node, changed=True).get("cpu", 0)
     if pinning := problem.changes[node].pinning:
-        excess = max(excess, 1000 * (sum(pod.demand.exclusive_total for pod in both) - ExclusivePool(pinning).size))
+        excess = max(excess, 1000 * (sum(pod.requests.exclusive_total for pod in both) - ExclusivePool(pinning).size))
     if excess > 0 and pods:
         yield ADMISSION_IN_DOUBT.finding(
             f"With its Completed pods counted, {name} is {excess}m CPU short, and a running pod may be rejected. "
-            f"Youngest first: {listed(pod for pod in reversed(pods) if pod.demand.cpu)}.",
+            f"Youngest first: {listed(pod for pod in reversed(pods) if pod.requests.cpu)}.",
             remedy,
             name,
         )
@@ -172,7 +172,7 @@ def _counts_completed_pods(version: Version) -> bool:
 def _partitioning(problem: Problem, node: int) -> Iterator[Finding]:
     if MANAGEMENT_CORES not in problem.nodes[node].allocatable:
         return
-    asked = sum(dict(each.pod.demand.amounts).get(MANAGEMENT_CORES, 0) for each in problem.running[node])
+    asked = sum(dict(each.pod.requests.amounts).get(MANAGEMENT_CORES, 0) for each in problem.running[node])
     pinning = problem.changes[node].pinning
     reserved = 1000 * len(pinning.reserved_cpus) if pinning else None
     if asked:
@@ -195,11 +195,11 @@ def _misaligned_arrivals(problem: Problem) -> Iterator[Finding]:
         pods = [
             pod
             for node, running in enumerate(problem.running)
-            for pod, profile in running
+            for pod, pod_class in running
             if pod.on_drain == "moves"
             and (problem.drains or node not in problem.changes)
-            and any(cpus % threads for cpus in pod.demand.exclusive + pod.demand.exclusive_init)
-            and profile.eligible & nodes
+            and any(cpus % threads for cpus in pod.requests.exclusive + pod.requests.exclusive_init)
+            and pod_class.eligible & nodes
         ]
         if pods:
             yield SMT_MISALIGNED.finding(

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from .._common.findings import Code, Finding
 from .._common.wording import counted
 from .drain_proofs import prove_drain_stuck, prove_wave_stuck
-from .headroom import Room
-from .problem import FULLY_SCORED_NODES, Problem, Workload
+from .free_capacity import FreeCapacity
+from .problem import FULLY_SCORED_NODES, PodInfo, Problem
 from .proofs import Proof, prove_no_place
 from .simulation import Displaced
-from .waves import Run, replay
+from .waves import SimulatedWaves, replay
 from .wording import listed
 
 NO_PLACE = Code("pod_has_no_place", "error", "After the change there is no room for every pod.")
@@ -34,23 +34,23 @@ _DRAINS_TRIED = 8
 class Trials:
     played: int
     failures: int
-    failure: Run | None  # The first.
+    failure: SimulatedWaves | None  # The first.
     mostly_good: bool  # At least nine in ten of a full series finished.
     too_wide: set[int]
 
 
 def affordable_simulations(problem: Problem) -> int:
-    if problem.rough:
+    if problem.unscored:
         return 0
     other_pods = sum(map(len, problem.running)) - problem.target_pods  # They are only booked, once.
     scorings = _SCORINGS if problem.fully_scored else _SCORINGS_IF_LARGE
     return scorings // (500 + other_pods + 2 * problem.target_pods * min(len(problem.nodes), FULLY_SCORED_NODES))
 
 
-def try_repeatedly(problem: Problem, run: Run) -> Trials:
+def try_repeatedly(problem: Problem, run: SimulatedWaves) -> Trials:
     """The scheduler's choices depend on the order of evictions, so one good run is not enough."""
     series = 1
-    if problem.drains and not problem.rough:
+    if problem.drains and not problem.unscored:
         series = max(_FEWEST_TRIALS, min(_MOST_TRIALS, affordable_simulations(problem)))
     played, failures, too_wide = 1, [run] if run.failed else [], run.too_wide
     while played < series and len(failures) <= series // 10:
@@ -61,25 +61,27 @@ def try_repeatedly(problem: Problem, run: Run) -> Trials:
     return Trials(played, len(failures), failures[0] if failures else None, len(failures) <= series // 10, too_wide)
 
 
-def refutation(problem: Problem, waves: list[tuple[int, ...]], failure: Run, numbered: bool) -> Finding | None:
+def proven_failure(
+    problem: Problem, waves: list[tuple[int, ...]], failure: SimulatedWaves, numbered: bool
+) -> Finding | None:
     """The finding of `does_not_fit`, if there is a proof."""
-    stranded = failure.outcomes[-1].stranded
-    return no_place(problem, waves, stranded, numbered) or _stuck_drain(problem, waves, failure, numbered)
+    unschedulable = failure.outcomes[-1].unschedulable
+    return no_place(problem, waves, unschedulable, numbered) or _stuck_drain(problem, waves, failure, numbered)
 
 
 def no_place(
-    problem: Problem, waves: list[tuple[int, ...]], stranded: list[Displaced], numbered: bool
+    problem: Problem, waves: list[tuple[int, ...]], unschedulable: list[Displaced], numbered: bool
 ) -> Finding | None:
     proof = prove_no_place(problem, [node for wave in waves for node in wave])
     if proof is None:
         return None
 
-    def hopeless_after(number: int) -> bool:
+    def fails_after(number: int) -> bool:
         return prove_no_place(problem, [node for wave in waves[: number + 1] for node in wave]) is not None
 
-    first = bisect_left(range(len(waves) - 1), True, key=hopeless_after)
-    pods = _most_telling_first(proof.pods, stranded)
-    budgets = [problem.guards[budget].budget for each in pods for budget in each.profile.budgets]
+    first = bisect_left(range(len(waves) - 1), True, key=fails_after)
+    pods = _most_telling_first(proof.pods, unschedulable)
+    budgets = [problem.pdbs[budget].budget for each in pods for budget in each.pod_class.budgets]
     refusal = f" While one is Pending, its budget refuses further evictions: {listed(budgets)}." if budgets else ""
     return NO_PLACE.finding(
         f"Room runs out in {_wave(problem, waves, first, numbered)}. At the end not all of these pods have a place: "
@@ -89,7 +91,7 @@ def no_place(
     )
 
 
-def refutation_of_order(problem: Problem, failure: Run, numbered: bool) -> Finding | None:
+def proven_failure_of_order(problem: Problem, failure: SimulatedWaves, numbered: bool) -> Finding | None:
     """A proof that holds for these waves in this order, and so comes after the search for a better one."""
     waves, failed = failure.waves, len(failure.outcomes) - 1
     if not problem.fully_scored:
@@ -105,25 +107,25 @@ def doubt(problem: Problem, trials: Trials, numbered: bool, code: Code = IN_DOUB
     assert trials.failure
     waves, number = trials.failure.waves, len(trials.failure.outcomes) - 1
     outcome = trials.failure.outcomes[number]
-    remedy = "Add room, or lower the requests of these pods. Each wave is checked again before it starts."
+    remedy = "Add capacity, or lower the requests of these pods. Each wave is checked again before it starts."
     if outcome.rejected:
         event = (
-            f"the scheduler sent {listed(each.workload.pod for each in outcome.rejected)} to "
+            f"the scheduler sent {listed(each.pod_info.pod for each in outcome.rejected)} to "
             f"{listed(problem.name(each.node) for each in outcome.rejected)}, whose kubelet would reject them "
             f"({listed(each.reason for each in outcome.rejected)})"
         )
         remedy = "Keep these pods on nodes that can pin them, with a selector or taints, or change their CPU requests."
     elif outcome.blocked:
-        guards = [problem.guards[budget] for each in outcome.blocked for budget in each.workload.profile.budgets]
-        states = (f"{guard.budget} ({guard.healthy} Ready today, {guard.needed} needed)" for guard in guards)
+        pdbs = [problem.pdbs[budget] for each in outcome.blocked for budget in each.pod_info.pod_class.budgets]
+        states = (f"{pdb.budget} ({pdb.healthy} Ready today, {pdb.needed} needed)" for pdb in pdbs)
         event = f"the budget {listed(states)} kept refusing to let {_names(outcome.blocked)} go"
         if outcome.waited:
             event += f", while {_names(outcome.waited)} had no place"
         else:
             remedy = "Get the budget's other pods Ready first."
-    elif outcome.stranded:
-        asked = sum(each.workload.pod.demand.cpu for each in outcome.stranded)
-        event = f"{_names(outcome.stranded)} ({asked}m CPU) had no place when the wave was back"
+    elif outcome.unschedulable:
+        asked = sum(each.pod_info.pod.requests.cpu for each in outcome.unschedulable)
+        event = f"{_names(outcome.unschedulable)} ({asked}m CPU) had no place when the wave was back"
     else:
         event = f"{_names(outcome.preempting)} found no room and could preempt other pods, which is not modelled"
     return code.finding(
@@ -134,15 +136,15 @@ def doubt(problem: Problem, trials: Trials, numbered: bool, code: Code = IN_DOUB
     )
 
 
-def waits(problem: Problem, run: Run, numbered: bool) -> Iterator[Finding]:
+def waits(problem: Problem, run: SimulatedWaves, numbered: bool) -> Iterator[Finding]:
     for number, outcome in enumerate(run.outcomes):
         if outcome.failed:
             return
-        tied = [each for each in outcome.waited if each.workload.profile.eligible.bit_count() == 1]
+        tied = [each for each in outcome.waited if each.pod_info.pod_class.eligible.bit_count() == 1]
         for pods, cause, remedy in (
             (tied, "a volume or selector allows no other node", "Expect them to be down for that time."),
             (
-                outcome.crowded_out,
+                outcome.avoidably_pending,
                 "no other node has a place",
                 "Expect them to be down for that time, or add a node first.",
             ),
@@ -156,12 +158,14 @@ def waits(problem: Problem, run: Run, numbered: bool) -> Iterator[Finding]:
                 )
 
 
-def _stuck_drain(problem: Problem, waves: list[tuple[int, ...]], failure: Run, numbered: bool) -> Finding | None:
-    room = Room(problem, problem.changes, midway=True)
+def _stuck_drain(
+    problem: Problem, waves: list[tuple[int, ...]], failure: SimulatedWaves, numbered: bool
+) -> Finding | None:
+    capacity = FreeCapacity(problem, problem.changes, at_its_largest=True)
     suspects = list(dict.fromkeys(each.origin for each in failure.outcomes[-1].blocked))[:_DRAINS_TRIED]
     wave_of = {node: number for number, wave in enumerate(waves) for node in wave}
     for node in dict.fromkeys([*suspects, *(wave_of if problem.fully_scored else ())]):
-        if proof := prove_drain_stuck(problem, room, waves[wave_of[node]], node):
+        if proof := prove_drain_stuck(problem, capacity, waves[wave_of[node]], node):
             return _stuck(problem, waves, wave_of[node], proof, numbered)
     return None
 
@@ -175,9 +179,9 @@ def _stuck(problem: Problem, waves: list[tuple[int, ...]], number: int, proof: P
     )
 
 
-def _most_telling_first(pods: list[Workload], stranded: list[Displaced]) -> list[Workload]:
-    seen = {each.workload.pod for each in stranded}
-    return sorted(pods, key=lambda each: (not each.profile.budgets, each.pod not in seen, -each.pod.demand.cpu))
+def _most_telling_first(pods: list[PodInfo], unschedulable: list[Displaced]) -> list[PodInfo]:
+    seen = {each.pod_info.pod for each in unschedulable}
+    return sorted(pods, key=lambda each: (not each.pod_class.budgets, each.pod not in seen, -each.pod.requests.cpu))
 
 
 def _shuffled(waves: list[tuple[int, ...]], seed: int) -> list[tuple[int, ...]]:
@@ -191,4 +195,4 @@ def _wave(problem: Problem, waves: list[tuple[int, ...]], number: int, numbered:
 
 
 def _names(pods: Iterable[Displaced]) -> str:
-    return listed(each.workload.pod for each in pods)
+    return listed(each.pod_info.pod for each in pods)

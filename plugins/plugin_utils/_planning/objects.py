@@ -1,4 +1,4 @@
-"""The little that planning keeps of a cluster. Replicas share their `Demand`, `Rules` and labels."""
+"""The little that planning keeps of a cluster. Replicas share their `PodRequests`, `Rules` and labels."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ class HostPort(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Demand:
+class PodRequests:
     amounts: tuple[tuple[str, int], ...]  # CPU in millicores; `pods` is always there.
     cpu: int
     memory: int
@@ -93,7 +93,7 @@ class Pod:
     name: str
     node: str | None
     labels: Mapping[str, str]
-    demand: Demand
+    requests: PodRequests
     rules: Rules
     claims: tuple[str, ...]
     on_drain: Literal["moves", "stays", "vanishes"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .interface import Pinning
-from .objects import Demand
+from .objects import PodRequests
 
 NOT_ENOUGH = "UnexpectedAdmissionError"
 SMT_ALIGNMENT = "SMTAlignmentError"
@@ -24,15 +24,15 @@ class ExclusivePool:
         self.free = [len(part & usable) for part in parts]
         self.size = sum(self.free)
 
-    def misaligned(self, demand: Demand) -> bool:
-        return any(cpus % self.step for cpus in (*demand.exclusive, *demand.exclusive_init))
+    def misaligned(self, requests: PodRequests) -> bool:
+        return any(cpus % self.step for cpus in (*requests.exclusive, *requests.exclusive_init))
 
-    def take(self, demand: Demand) -> list[int] | str:
+    def take(self, requests: PodRequests) -> list[int] | str:
         """What the pod took from each part, or the kubelet's reason to reject it."""
-        if self.misaligned(demand):
+        if self.misaligned(requests):
             return SMT_ALIGNMENT
         left = list(self.free)
-        for cpus in self._pieces(demand):
+        for cpus in self._pieces(requests):
             part = next((part for part, free in enumerate(left) if free >= cpus), None)
             if part is None:
                 return self._reason()
@@ -44,15 +44,17 @@ class ExclusivePool:
     def give_back(self, taken: list[int]) -> None:
         self.free = [free + cpus for free, cpus in zip(self.free, taken, strict=True)]
 
-    def could_ever_take(self, demand: Demand) -> bool:
+    def could_ever_take(self, requests: PodRequests) -> bool:
         """False only if no order of arrival would help."""
-        pieces = (demand.exclusive_total,) if self.pinning.pod_scope else (*demand.exclusive, *demand.exclusive_init)
-        return not self.misaligned(demand) and max(pieces, default=0) <= max(self.free)
+        pieces = (
+            (requests.exclusive_total,) if self.pinning.pod_scope else (*requests.exclusive, *requests.exclusive_init)
+        )
+        return not self.misaligned(requests) and max(pieces, default=0) <= max(self.free)
 
-    def _pieces(self, demand: Demand) -> tuple[int, ...]:
-        if self.pinning.pod_scope or len(self.free) == 1 or demand.exclusive_total > sum(demand.exclusive):
-            return (demand.exclusive_total,)
-        return demand.exclusive
+    def _pieces(self, requests: PodRequests) -> tuple[int, ...]:
+        if self.pinning.pod_scope or len(self.free) == 1 or requests.exclusive_total > sum(requests.exclusive):
+            return (requests.exclusive_total,)
+        return requests.exclusive
 
     def _reason(self) -> str:
         if self.pinning.single_numa_node:

@@ -8,12 +8,12 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import islice
 
-from .ledger import Ledger
+from .node_resources import NodeResources
 from .nodesets import Domains, NodeSet, members
-from .objects import Demand, Pod
+from .objects import Pod, PodRequests
 from .pinning import ExclusivePool
-from .problem import FULLY_SCORED_NODES, Problem, Workload
-from .profiles import Profile, SpreadTally, Tally
+from .pod_classes import PodClass, PodCounter, SpreadCounter
+from .problem import FULLY_SCORED_NODES, PodInfo, Problem
 from .rankings import Candidates, Rankings
 from .scoring import preference_scores
 
@@ -28,43 +28,43 @@ _SCORE_NOISE = 2
 class Placement:
     def __init__(self, problem: Problem, chance: random.Random) -> None:
         self.problem = problem
-        self.pods: list[dict[Pod, Workload]] = [{} for _ in problem.nodes]
+        self.pods: list[dict[Pod, PodInfo]] = [{} for _ in problem.nodes]
         self._chance = chance
         nodes = range(len(problem.nodes))
-        self._ledger = Ledger([problem.allocatable(node, changed=False) for node in nodes])
-        self._rankings = Rankings(self._ledger.ranks, problem.up)
-        self._candidates: dict[Profile, Candidates] = {}
+        self._resources = NodeResources([problem.allocatable(node, changed=False) for node in nodes])
+        self._rankings = Rankings(self._resources.ranks, problem.up)
+        self._candidates: dict[PodClass, Candidates] = {}
         self._pools = [self._pool(node, changed=False) for node in nodes]
         self._pinned: dict[Pod, list[int]] = {}
-        self._counts: defaultdict[Tally, dict[Hashable, int]] = defaultdict(dict)
-        self._full: set[tuple[Demand, Candidates]] = set()  # None of those nodes has room for that demand.
+        self._counts: defaultdict[PodCounter, dict[Hashable, int]] = defaultdict(dict)
+        self._full: set[tuple[PodRequests, Candidates]] = set()  # None of those nodes has that much left.
         for node in nodes:
-            for workload in problem.running[node]:
-                self.add(workload, node)
+            for pod_info in problem.running[node]:
+                self.add(pod_info, node)
 
     @property
     def open(self) -> NodeSet:
         return self._rankings.open
 
-    def add(self, workload: Workload, node: int) -> str | None:
+    def add(self, pod_info: PodInfo, node: int) -> str | None:
         """Returns the kubelet's reason if it would reject the pod, which then holds all but exclusive CPUs."""
-        self.pods[node][workload.pod] = workload
-        self._account(workload.profile, node, 1)
-        return self._pin(workload, node)
+        self.pods[node][pod_info.pod] = pod_info
+        self._account(pod_info.pod_class, node, 1)
+        return self._pin(pod_info, node)
 
-    def remove(self, workload: Workload, node: int) -> None:
-        del self.pods[node][workload.pod]
-        self._account(workload.profile, node, -1)
+    def remove(self, pod_info: PodInfo, node: int) -> None:
+        del self.pods[node][pod_info.pod]
+        self._account(pod_info.pod_class, node, -1)
         pool = self._pools[node]
-        if pool and workload.pod in self._pinned:
-            pool.give_back(self._pinned.pop(workload.pod))
+        if pool and pod_info.pod in self._pinned:
+            pool.give_back(self._pinned.pop(pod_info.pod))
 
-    def convert(self, node: int, changed: bool) -> None:
-        self._ledger.resize(node, self.problem.allocatable(node, changed))
+    def reconfigure(self, node: int, changed: bool) -> None:
+        self._resources.resize(node, self.problem.allocatable(node, changed))
         self._pools[node] = self._pool(node, changed)
-        for workload in self.pods[node].values():
-            self._pinned.pop(workload.pod, None)
-            self._pin(workload, node)
+        for pod_info in self.pods[node].values():
+            self._pinned.pop(pod_info.pod, None)
+            self._pin(pod_info, node)
 
     def close(self, nodes: Sequence[int]) -> None:
         self._rankings.close(nodes)
@@ -78,74 +78,76 @@ class Placement:
         self._rankings.reset(open_nodes)
         self._full.clear()
 
-    def choose(self, profile: Profile, among: Sequence[int] | None = None) -> int | None:
-        candidates = self._candidates.get(profile)
+    def choose(self, pod_class: PodClass, among: Sequence[int] | None = None) -> int | None:
+        candidates = self._candidates.get(pod_class)
         if candidates is None:
-            candidates = self._candidates[profile] = self._rankings.candidates(profile.eligible)
+            candidates = self._candidates[pod_class] = self._rankings.candidates(pod_class.eligible)
         open_count = self._rankings.open_count(candidates)
         if not open_count:
             return None
-        limits = self._limits(profile) if profile.avoids or profile.spreads else []
+        limits = self._limits(pod_class) if pod_class.conflicts_with or pod_class.spreads else []
         nodes: Iterable[int]
         if among is not None:
-            nodes = (node for node in among if self._rankings.is_open[node] and profile.eligible >> node & 1)
-        elif self.problem.rough and open_count > _FEW_DOMAINS:
-            return self._emptiest(profile.demand, candidates, limits)
+            nodes = (node for node in among if self._rankings.is_open[node] and pod_class.eligible >> node & 1)
+        elif self.problem.unscored and open_count > _FEW_DOMAINS:
+            return self._emptiest(pod_class.requests, candidates, limits)
         elif open_count > FULLY_SCORED_NODES:
             nodes = self._rankings.in_random_order(candidates, self._chance)
         else:
-            nodes = members(profile.eligible & self.open)
-        takers = filter(partial(self._takes, profile.demand, limits), nodes)
-        return self._best(profile, list(islice(takers, FULLY_SCORED_NODES)))
+            nodes = members(pod_class.eligible & self.open)
+        feasible = filter(partial(self._passes_filters, pod_class.requests, limits), nodes)
+        return self._best(pod_class, list(islice(feasible, FULLY_SCORED_NODES)))
 
-    def could_preempt(self, workload: Workload) -> bool:
+    def could_preempt(self, pod_info: PodInfo) -> bool:
         """Whether some node would take the pod once those of a lower priority had gone."""
-        for node in members(workload.profile.eligible & self.open):
-            victims = [each for each in self.pods[node].values() if each.pod.priority < workload.pod.priority]
+        for node in members(pod_info.pod_class.eligible & self.open):
+            victims = [each for each in self.pods[node].values() if each.pod.priority < pod_info.pod.priority]
             for victim in victims:
-                self._account(victim.profile, node, -1)
-            fits = self._takes(workload.profile.demand, self._limits(workload.profile), node)
+                self._account(victim.pod_class, node, -1)
+            fits = self._passes_filters(pod_info.pod_class.requests, self._limits(pod_info.pod_class), node)
             for victim in victims:
-                self._account(victim.profile, node, 1)
+                self._account(victim.pod_class, node, 1)
             if fits and victims:
                 return True
         return False
 
-    def _best(self, profile: Profile, nodes: list[int]) -> int | None:
+    def _best(self, pod_class: PodClass, nodes: list[int]) -> int | None:
         if len(nodes) < 2:
             return nodes[0] if nodes else None
-        liked = preference_scores(profile.preferences, nodes, self._counts) if profile.preferences else [0] * len(nodes)
+        liked = (
+            preference_scores(pod_class.preferences, nodes, self._counts) if pod_class.preferences else [0] * len(nodes)
+        )
         scores = [
-            self._ledger.score(profile.demand, node) + bonus + _SCORE_NOISE * self._chance.random()
+            self._resources.score(pod_class.requests, node) + bonus + _SCORE_NOISE * self._chance.random()
             for node, bonus in zip(nodes, liked, strict=True)
         ]
         return nodes[scores.index(max(scores))]
 
-    def _emptiest(self, demand: Demand, candidates: Candidates, limits: list[Limit]) -> int | None:
+    def _emptiest(self, requests: PodRequests, candidates: Candidates, limits: list[Limit]) -> int | None:
         # Whole zones are ruled out first: passing over their nodes one by one would take quadratic time.
         for domains, counts, most in limits:
             if len(domains.nodes) <= _FEW_DOMAINS:
                 crowded = frozenset(domain for domain, count in counts.items() if count > most)
                 candidates = self._rankings.without(candidates, domains, crowded)
-        if self._full and (demand, candidates) in self._full:
+        if self._full and (requests, candidates) in self._full:
             return None
-        chosen = self._rankings.emptiest(candidates, partial(self._takes, demand, limits))
+        chosen = self._rankings.emptiest(candidates, partial(self._passes_filters, requests, limits))
         if chosen is None and not any(
-            self._ledger.has_room(demand, node) for node in members(candidates.nodes & self.open)
+            self._resources.has_capacity(requests, node) for node in members(candidates.nodes & self.open)
         ):
-            self._full.add((demand, candidates))
+            self._full.add((requests, candidates))
         return chosen
 
-    def _takes(self, demand: Demand, limits: list[Limit], node: int) -> bool:
-        return self._ledger.has_room(demand, node) and (not limits or _within(limits, node))
+    def _passes_filters(self, requests: PodRequests, limits: list[Limit], node: int) -> bool:
+        return self._resources.has_capacity(requests, node) and (not limits or _within(limits, node))
 
-    def _limits(self, profile: Profile) -> list[Limit]:
-        limits: list[Limit] = [(tally.domains, self._counts[tally], 0) for tally in profile.avoids]
-        return limits + [self._spread_limit(profile, spread) for spread in profile.spreads]
+    def _limits(self, pod_class: PodClass) -> list[Limit]:
+        limits: list[Limit] = [(counter.domains, self._counts[counter], 0) for counter in pod_class.conflicts_with]
+        return limits + [self._spread_limit(pod_class, spread) for spread in pod_class.spreads]
 
-    def _spread_limit(self, profile: Profile, rule: SpreadTally) -> Limit:
-        domains = rule.tally.domains
-        counts: Mapping[Hashable, int] = self._counts[rule.tally]
+    def _spread_limit(self, pod_class: PodClass, rule: SpreadCounter) -> Limit:
+        domains = rule.counter.domains
+        counts: Mapping[Hashable, int] = self._counts[rule.counter]
         in_play = len(domains.nodes)
         if rule.by_node:
             in_play = sum(1 for nodes in domains.nodes.values() if nodes & self.open)
@@ -155,14 +157,14 @@ class Placement:
                 if self._rankings.is_open[node]:
                     on_open_nodes[domains.of_node[node]] += count
         fewest = min(counts.values()) if len(counts) >= in_play >= rule.spread.min_domains else 0
-        return domains, counts, fewest + rule.spread.max_skew - (rule.tally in profile.counted_in)
+        return domains, counts, fewest + rule.spread.max_skew - (rule.counter in pod_class.counted_in)
 
-    def _account(self, profile: Profile, node: int, sign: int) -> None:
-        self._ledger.book(profile.demand, node, sign)
-        for tally in profile.counted_in:
-            domain = tally.domains.of_node[node]
+    def _account(self, pod_class: PodClass, node: int, sign: int) -> None:
+        self._resources.account(pod_class.requests, node, sign)
+        for counter in pod_class.counted_in:
+            domain = counter.domains.of_node[node]
             if domain is not None:
-                counts = self._counts[tally]
+                counts = self._counts[counter]
                 counts[domain] = counts.get(domain, 0) + sign
                 if not counts[domain]:
                     del counts[domain]
@@ -171,14 +173,14 @@ class Placement:
         pinning = self.problem.pinning(node, changed)
         return ExclusivePool(pinning) if pinning else None
 
-    def _pin(self, workload: Workload, node: int) -> str | None:
+    def _pin(self, pod_info: PodInfo, node: int) -> str | None:
         pool = self._pools[node]
-        if pool is None or not workload.pod.demand.exclusive_total:
+        if pool is None or not pod_info.pod.requests.exclusive_total:
             return None
-        taken = pool.take(workload.pod.demand)
+        taken = pool.take(pod_info.pod.requests)
         if isinstance(taken, str):
             return taken
-        self._pinned[workload.pod] = taken
+        self._pinned[pod_info.pod] = taken
         return None
 
 

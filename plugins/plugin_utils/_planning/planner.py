@@ -9,14 +9,14 @@ from .._common.errors import CpuManagerError
 from .._common.findings import Code, Finding, errors_in
 from .._common.wording import counted, nearest, shown
 from .admission import ADMISSION_IN_DOUBT, admission_findings
-from .findings import IN_DOUBT, doubt, refutation, refutation_of_order, try_repeatedly, waits
+from .drain_findings import BUDGET_UNCOUNTED, NOT_MODELLED, drain_findings
+from .findings import IN_DOUBT, doubt, proven_failure, proven_failure_of_order, try_repeatedly, waits
 from .garbage_collection import collector_paused
 from .interface import CapacityPlan, NodeChange, PlanOptions, Verdict, WaveCheck, parse_max_unavailable
 from .objects import Cluster, Node
-from .obstacles import BUDGET_UNCOUNTED, NOT_MODELLED, drain_findings
 from .problem import Problem
 from .search import search, worth_scoring
-from .waves import Run, Width, described, groups_in_order, replay
+from .waves import SimulatedWaves, Width, described, groups_in_order, replay
 from .wording import listed
 
 NODES_DOWN = Code("nodes_down_already", "warning", "Nodes that are down already count against max_unavailable.")
@@ -42,7 +42,7 @@ def plan_waves(cluster: Cluster, changes: Mapping[str, NodeChange], options: Pla
         return CapacityPlan("fits", (), (), (), down)
 
     changing = {name: changes[name] for name in chosen}
-    problem = Problem(cluster, changing, options, rough=True)
+    problem = Problem(cluster, changing, options, unscored=True)
     findings = [*admission_findings(problem), *drain_findings(problem)]
     most = min(unavailable, options.max_width or unavailable)
     width = Width(unavailable, most, frozenset(problem.position[name] for name in down))
@@ -73,17 +73,17 @@ def check_wave(
         trials = try_repeatedly(problem, run)
         if trials.failure is None:
             findings += waits(problem, run, numbered=False)
-        elif refuted := (
-            refutation(problem, run.waves, trials.failure, numbered=False)
-            or refutation_of_order(problem, trials.failure, numbered=False)
+        elif proven := (
+            proven_failure(problem, run.waves, trials.failure, numbered=False)
+            or proven_failure_of_order(problem, trials.failure, numbered=False)
         ):
-            findings.append(refuted)
+            findings.append(proven)
         elif not errors_in(findings):
             findings.append(doubt(problem, trials, numbered=False))
     return WaveCheck(_verdict(findings), _sorted(findings))
 
 
-def _width_findings(problem: Problem, width: Width, run: Run) -> Iterator[Finding]:
+def _width_findings(problem: Problem, width: Width, run: SimulatedWaves) -> Iterator[Finding]:
     for node in problem.changes:
         if problem.nodes[node].cordon_stays:
             yield STAYS_CORDONED.finding(
@@ -112,7 +112,7 @@ def _width_findings(problem: Problem, width: Width, run: Run) -> Iterator[Findin
         )
 
 
-def _fills_a_wave_with_nodes_to_spare(problem: Problem, width: Width, run: Run) -> bool:
+def _fills_a_wave_with_nodes_to_spare(problem: Problem, width: Width, run: SimulatedWaves) -> bool:
     def kind(wave: tuple[int, ...]) -> tuple[str | None, bool]:
         return problem.nodes[wave[0]].zone, problem.nodes[wave[0]].control_plane
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from .._common.selectors import NOTHING, Requirement, Selector, from_expressions, from_labels, parse_selector
 from .objects import NODE_NAME, HostPort, NodeTerms, Pod, PodTerm, Rules, Spread, Toleration
-from .requests import Raw, demand_of
+from .requests import Raw, requests_of
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -38,7 +38,7 @@ class PodReader:
             name=metadata["name"],
             node=sys.intern(spec["nodeName"]) if spec.get("nodeName") else None,
             labels=labels,
-            demand=demand_of(spec, status),
+            requests=requests_of(spec, status),
             rules=self._rules_of(spec, namespace, labels),
             claims=tuple(v["persistentVolumeClaim"]["claimName"] for v in volumes if v.get("persistentVolumeClaim")),
             on_drain=_on_drain(metadata, owner),

@@ -11,24 +11,24 @@ from typing import NamedTuple
 from .interface import NodeChange, Pinning, PlanOptions
 from .nodesets import NodeIndex, NodeSet, node_set
 from .objects import Budget, Cluster, Pod
-from .profiles import Profile, Profiler
+from .pod_classes import PodClass, PodClassifier
 
 # Up to this size the scheduler scores every node. Above it, it scores a sample of at least as many.
 FULLY_SCORED_NODES = 100
 MANAGEMENT_CORES = "management.workload.openshift.io/cores"
 
 
-class Workload(NamedTuple):
+class PodInfo(NamedTuple):
     pod: Pod
-    profile: Profile
+    pod_class: PodClass
 
 
 @dataclass(frozen=True)
-class Guard:
+class BudgetStatus:
     """A budget with its pods counted."""
 
     budget: Budget
-    pods: list[Workload]
+    pods: list[PodInfo]
     expected: int
     needed: int
     healthy: int
@@ -36,35 +36,35 @@ class Guard:
 
 class Problem:
     def __init__(
-        self, cluster: Cluster, changes: Mapping[str, NodeChange], options: PlanOptions, rough: bool = False
+        self, cluster: Cluster, changes: Mapping[str, NodeChange], options: PlanOptions, unscored: bool = False
     ) -> None:
-        """A rough simulation of a large cluster scores no nodes: each pod goes to the emptiest."""
+        """An unscored simulation of a large cluster scores no nodes: each pod goes to the emptiest."""
         self.options = options
         self.nodes = sorted(cluster.nodes.values(), key=lambda node: node.name)
         self.position = {node.name: position for position, node in enumerate(self.nodes)}
         self.changes = {self.position[name]: change for name, change in changes.items()}
         self.index = NodeIndex(self.nodes)
         self.fully_scored = len(self.nodes) <= FULLY_SCORED_NODES
-        self.rough = rough and not self.fully_scored
+        self.unscored = unscored and not self.fully_scored
         self.drains = options.drain and len(self.nodes) > 1
         self.up: NodeSet = node_set(position for position, node in enumerate(self.nodes) if not node.down)
 
-        self.running: list[list[Workload]] = [[] for _ in self.nodes]
+        self.running: list[list[PodInfo]] = [[] for _ in self.nodes]
         self.completed: list[list[Pod]] = [[] for _ in self.nodes]
-        self.pending: list[Workload] = []
-        covered: list[list[Workload]] = [[] for _ in cluster.budgets]
-        profiler = Profiler(cluster, self.index, with_preferences=not self.rough)
+        self.pending: list[PodInfo] = []
+        covered: list[list[PodInfo]] = [[] for _ in cluster.budgets]
+        classifier = PodClassifier(cluster, self.index, with_preferences=not self.unscored)
         for pod in cluster.pods:
             position = self.position.get(pod.node or "")
             if pod.state == "completed":
                 if position is not None:
                     self.completed[position].append(pod)
             elif position is not None or pod.node is None:
-                workload = Workload(pod, profiler.profile(pod))
-                (self.pending if position is None else self.running[position]).append(workload)
-                for budget in workload.profile.budgets:
-                    covered[budget].append(workload)
-        self.guards = [_guard(budget, pods) for budget, pods in zip(cluster.budgets, covered, strict=True)]
+                pod_info = PodInfo(pod, classifier.classify(pod))
+                (self.pending if position is None else self.running[position]).append(pod_info)
+                for budget in pod_info.pod_class.budgets:
+                    covered[budget].append(pod_info)
+        self.pdbs = [_budget_status(budget, pods) for budget, pods in zip(cluster.budgets, covered, strict=True)]
 
     def name(self, node: int) -> str:
         return self.nodes[node].name
@@ -84,26 +84,26 @@ class Problem:
     def pinning(self, node: int, changed: bool) -> Pinning | None:
         return self.changes[node].pinning if changed else self.options.pinned.get(self.name(node))
 
-    def comes_back(self, node: int) -> bool:
+    def is_uncordoned_after(self, node: int) -> bool:
         """Whether a target takes pods after its wave. We undo no cordon but our own."""
         target = self.nodes[node]
         return not target.cordon_stays and (target.ready or target.held_by_us)
 
-    def evicted(self, node: int) -> Iterator[Workload]:
+    def evicted(self, node: int) -> Iterator[PodInfo]:
         return (each for each in self.running[node] if self.drains and each.pod.on_drain != "stays")
 
-    def staying(self, node: int) -> list[Workload]:
+    def staying(self, node: int) -> list[PodInfo]:
         return [each for each in self.running[node] if not self.drains or each.pod.on_drain == "stays"]
 
     @cached_property
-    def leaving(self) -> list[Workload]:
+    def leaving(self) -> list[PodInfo]:
         """What the drains of all targets evict."""
         return [each for node in self.changes for each in self.evicted(node)]
 
     @cached_property
-    def moving(self) -> Counter[Profile]:
+    def moving(self) -> Counter[PodClass]:
         """How many of those are replaced, of each kind."""
-        return Counter(each.profile for each in self.leaving if each.pod.on_drain == "moves")
+        return Counter(each.pod_class for each in self.leaving if each.pod.on_drain == "moves")
 
     @cached_property
     def target_pods(self) -> int:
@@ -114,7 +114,7 @@ class Problem:
         return min((each.pod.priority for pods in self.running for each in pods), default=0)
 
 
-def _guard(budget: Budget, pods: list[Workload]) -> Guard:
+def _budget_status(budget: Budget, pods: list[PodInfo]) -> BudgetStatus:
     expected = max(budget.expected_pods, len(pods))
     if budget.max_unavailable is not None:
         # Counted from the controllers' replicas, which surplus pods of a rolling update do not raise.
@@ -122,7 +122,7 @@ def _guard(budget: Budget, pods: list[Workload]) -> Guard:
         needed = max(0, scale - _share(budget.max_unavailable, scale))
     else:
         needed = _share(budget.min_available or 0, budget.expected_pods or expected)
-    return Guard(budget, pods, expected, needed, sum(each.pod.state == "ready" for each in pods))
+    return BudgetStatus(budget, pods, expected, needed, sum(each.pod.state == "ready" for each in pods))
 
 
 def _share(value: int | str, total: int) -> int:

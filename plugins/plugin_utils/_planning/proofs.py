@@ -8,49 +8,49 @@ from dataclasses import dataclass
 from functools import cache
 
 from .._common.wording import counted
-from .headroom import Room
+from .free_capacity import FreeCapacity
 from .nodesets import NodeSet, members
 from .packing import Item, can_be_packed
-from .problem import Problem, Workload
-from .profiles import Tally
+from .pod_classes import PodCounter
+from .problem import PodInfo, Problem
 from .wording import listed, quantity
 
-_ADD_ROOM = "Add nodes or larger ones, reserve less, or lower the requests or replicas of these pods"
+_ADD_CAPACITY = "Add nodes or larger ones, reserve less, or lower the requests or replicas of these pods"
 _LARGEST_SETS = 200  # Sets of several nodes whose totals are checked.
 
 
 @dataclass(frozen=True)
 class Proof:
-    pods: list[Workload]  # At least one of them has no place.
+    pods: list[PodInfo]  # At least one of them has no place.
     argument: str
     remedy: str
 
 
 def prove_no_place(problem: Problem, changed: Collection[int], totals_only: bool = False) -> Proof | None:
     """Once the `changed` nodes have been drained and are back."""
-    room = Room(problem, changed)
-    items: defaultdict[Item, list[Workload]] = defaultdict(list)
+    capacity = FreeCapacity(problem, changed)
+    items: defaultdict[Item, list[PodInfo]] = defaultdict(list)
     # An item's hash takes longer the more nodes there are, so each is looked up once for all replicas.
-    pods_like = cache(lambda profile: items[room.item(profile)])
-    for workload in room.moved:
-        pods_like(workload.profile).append(workload)
-    for workload in room.preemptible:
-        items[room.preemptible_item(workload)].append(workload)
+    pods_like = cache(lambda pod_class: items[capacity.item(pod_class)])
+    for pod_info in capacity.moved:
+        pods_like(pod_info.pod_class).append(pod_info)
+    for pod_info in capacity.preemptible:
+        items[capacity.preemptible_item(pod_info)].append(pod_info)
     if totals_only:
-        return _over_totals(problem, room, items)
+        return _over_totals(problem, capacity, items)
     return (
-        _over_totals(problem, room, items)
-        or _without_any_node(problem, room)
-        or _too_few_domains(room, items)
-        or _no_packing(room, items)
+        _over_totals(problem, capacity, items)
+        or _without_any_node(problem, capacity)
+        or _too_few_domains(capacity, items)
+        or _no_packing(capacity, items)
     )
 
 
-def asking(pods: list[Workload]) -> str:
-    return f" (each requests at least {min(each.pod.demand.cpu for each in pods)}m CPU)" if pods else ""
+def asking(pods: list[PodInfo]) -> str:
+    return f" (each requests at least {min(each.pod.requests.cpu for each in pods)}m CPU)" if pods else ""
 
 
-def _over_totals(problem: Problem, room: Room, items: dict[Item, list[Workload]]) -> Proof | None:
+def _over_totals(problem: Problem, capacity: FreeCapacity, items: dict[Item, list[PodInfo]]) -> Proof | None:
     """The pods that are confined to a set of nodes ask for more than that set has."""
     by_nodes: defaultdict[NodeSet, Counter[tuple[int, ...]]] = defaultdict(Counter)
     for item, pods in items.items():
@@ -60,8 +60,8 @@ def _over_totals(problem: Problem, room: Room, items: dict[Item, list[Workload]]
         sizes: Counter[tuple[int, ...]] = Counter()
         for each in confined:
             sizes.update(by_nodes[each])
-        free = [room.free[node] for node in members(nodes)]
-        for column, resource in enumerate(room.resources):
+        free = [capacity.free[node] for node in members(nodes)]
+        for column, resource in enumerate(capacity.resources):
             amounts: Counter[int] = Counter()
             for size, count in sizes.items():
                 amounts[size[column]] += count
@@ -69,13 +69,13 @@ def _over_totals(problem: Problem, room: Room, items: dict[Item, list[Workload]]
             if found:
                 smallest, argument = found
                 pods = [
-                    workload
+                    pod_info
                     for item, pods in items.items()
                     if item.eligible and not item.eligible & ~nodes and item.size[column] >= smallest
-                    for workload in pods
+                    for pod_info in pods
                 ]
                 where = listed(problem.name(node) for node in members(nodes))
-                return Proof(pods, f"On {where}, the only nodes that they can use, {argument}.", f"{_ADD_ROOM}.")
+                return Proof(pods, f"On {where}, the only nodes that they can use, {argument}.", f"{_ADD_CAPACITY}.")
     return None
 
 
@@ -124,75 +124,77 @@ def _shortfall(resource: str, amounts: Counter[int], free: Counter[int]) -> tupl
     return None
 
 
-def _without_any_node(problem: Problem, room: Room) -> Proof | None:
+def _without_any_node(problem: Problem, capacity: FreeCapacity) -> Proof | None:
     verdicts: dict[tuple[tuple[int, ...], NodeSet], bool] = {}
-    for workload in room.moved:
-        profile, item = workload.profile, room.item(workload.profile)
+    for pod_info in capacity.moved:
+        pod_class, item = pod_info.pod_class, capacity.item(pod_info.pod_class)
         if item[:2] not in verdicts:
-            verdicts[item[:2]] = room.has_node_for(item)
+            verdicts[item[:2]] = capacity.has_node_for(item)
         if verdicts[item[:2]]:
             continue
-        pods = [each for each in room.moved if room.item(each.profile)[:2] == item[:2]]
-        if not profile.eligible:
+        pods = [each for each in capacity.moved if capacity.item(each.pod_class)[:2] == item[:2]]
+        if not pod_class.eligible:
             argument, remedy = "No node satisfies their selector, affinity, tolerations and volumes.", "Correct those."
-        elif not profile.eligible & room.open:
-            nodes = listed(problem.name(node) for node in members(profile.eligible))
+        elif not pod_class.eligible & capacity.open:
+            nodes = listed(problem.name(node) for node in members(pod_class.eligible))
             argument, remedy = f"They can use only {nodes}, cordoned or not Ready.", "Bring such a node back first."
-        elif not room.allowed(profile):
+        elif not capacity.allowed(pod_class):
             argument = "Anti-affinity or a host port rules out every node that they could use."
             remedy = "Add a node that they can use, or relax the rule."
         elif not item.eligible:
-            counts = listed(profile.demand.exclusive + profile.demand.exclusive_init)
+            counts = listed(pod_class.requests.exclusive + pod_class.requests.exclusive_init)
             argument = (
                 f"Every node that they can use would refuse to pin containers of {counts} CPUs "
                 "(full-pcpus-only, single-numa-node, or too few CPUs beside the reserved ones)."
             )
             remedy = "Make their CPU requests whole cores that fit one node's NUMA layout, or relax those settings."
         else:
-            asked = (quantity(resource, amount) for resource, amount in profile.demand.amounts if resource != "pods")
-            argument, remedy = f"No node that they can use has room for {listed(asked)} at once.", f"{_ADD_ROOM}."
+            asked = (
+                quantity(resource, amount) for resource, amount in pod_class.requests.amounts if resource != "pods"
+            )
+            argument, remedy = f"No node that they can use has room for {listed(asked)} at once.", f"{_ADD_CAPACITY}."
         return Proof(pods, argument, remedy)
     return None
 
 
-def _too_few_domains(room: Room, items: dict[Item, list[Workload]]) -> Proof | None:
-    rivals: defaultdict[Tally, list[Item]] = defaultdict(list)
+def _too_few_domains(capacity: FreeCapacity, items: dict[Item, list[PodInfo]]) -> Proof | None:
+    kept_apart: defaultdict[PodCounter, list[Item]] = defaultdict(list)
     for item in items:
-        for tally in item.avoids:
-            if tally in item.counted_in:
-                rivals[tally].append(item)
-    for tally, group in rivals.items():
-        pods = [workload for item in group for workload in items[item]]
+        for counter in item.conflicts_with:
+            if counter in item.counted_in:
+                kept_apart[counter].append(item)
+    for counter, group in kept_apart.items():
+        pods = [pod_info for item in group for pod_info in items[item]]
         domains: set[Hashable] = set()
         for size, eligible in {item[:2] for item in group}:
             for node in members(eligible):
                 if None in domains or len(domains) >= len(pods):
                     break
-                if room.copies(size, node):
-                    domains.add(tally.domains.of_node[node])
+                if capacity.copies(size, node):
+                    domains.add(counter.domains.of_node[node])
         if None not in domains and len(domains) < len(pods):
             return Proof(
                 pods,
                 f"Anti-affinity or a host port keeps these {len(pods)} pods apart, and there is room in only "
                 f"{counted(len(domains), 'separate place')}{asking(pods)}.",
-                f"{_ADD_ROOM}, or relax the rule.",
+                f"{_ADD_CAPACITY}, or relax the rule.",
             )
     return None
 
 
-def _no_packing(room: Room, items: dict[Item, list[Workload]]) -> Proof | None:
-    free = room.free_on(items)
+def _no_packing(capacity: FreeCapacity, items: dict[Item, list[PodInfo]]) -> Proof | None:
+    free = capacity.free_on(items)
     flat = [item for item, pods in items.items() for _ in pods]
     if not flat or can_be_packed(flat, free) is not False:
         return None
     totals = []
-    for column, resource in enumerate(room.resources):
+    for column, resource in enumerate(capacity.resources):
         wanted, offered = sum(item.size[column] for item in flat), sum(left[column] for left in free.values())
         if resource == "cpu" or 2 * wanted > offered:
             totals.append(f"{quantity(resource, wanted)} of {quantity(resource, offered)}")
     return Proof(
-        [workload for pods in items.values() for workload in pods],
+        [pod_info for pods in items.values() for pod_info in pods],
         f"They request {', '.join(totals)}, but no way of dividing them among the nodes keeps within every node's "
         "room and their own rules; all were tried.",
-        f"{_ADD_ROOM}.",
+        f"{_ADD_CAPACITY}.",
     )

@@ -26,7 +26,7 @@ class Candidates:
 
 class Rankings:
     def __init__(self, ranks: list[int], open_nodes: NodeSet) -> None:
-        """`ranks` is the ledger's, which keeps it up to date."""
+        """`ranks` belongs to `NodeResources`, which keeps it up to date."""
         self._ranks = ranks
         self._known: dict[NodeSet, Candidates] = {}
         self.reset(open_nodes)
@@ -78,7 +78,7 @@ class Rankings:
         # Negative indexes wrap round, so the list is not copied for each pod.
         return filter(self.is_open.__getitem__, map(ring.__getitem__, range(start - len(ring), start)))
 
-    def emptiest(self, candidates: Candidates, takes: Callable[[int], bool]) -> int | None:
+    def emptiest(self, candidates: Candidates, passes_filters: Callable[[int], bool]) -> int | None:
         ranks, heap = self._ranks, self._heap(candidates)
         count, passed, chosen = len(ranks), [], None
         while heap and chosen is None:
@@ -87,7 +87,7 @@ class Rankings:
                 heapq.heappop(heap)
             elif ranks[node] > heap[0]:
                 heapq.heapreplace(heap, ranks[node])
-            elif takes(node):
+            elif passes_filters(node):
                 chosen = node
             else:
                 passed.append(heapq.heappop(heap))

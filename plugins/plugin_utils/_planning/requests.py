@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from .._kubelet.quantity import millicores, parse_quantity
-from .objects import Demand
+from .objects import PodRequests
 
 Amounts = dict[str, int]
 Raw = Mapping[str, Any]
@@ -23,7 +23,7 @@ def amounts(raw: Raw | None) -> Amounts:
     return {resource: amount(resource, quantity) for resource, quantity in raw.items()} if raw else {}
 
 
-def demand_of(spec: Raw, status: Raw) -> Demand:
+def requests_of(spec: Raw, status: Raw) -> PodRequests:
     apps, inits = spec.get("containers") or (), spec.get("initContainers") or ()
     resized = _resized(status)
     infeasible = bool(resized) and _resize_is_infeasible(status)
@@ -53,13 +53,15 @@ def demand_of(spec: Raw, status: Raw) -> Demand:
     if not spec.get("resources") and _is_guaranteed([*inits, *apps], status):
         exclusive = _whole_cpus([*filter(_is_sidecar, inits), *apps])
         exclusive_init = _whole_cpus([container for container in inits if not _is_sidecar(container)])
-    return _demand(tuple(total.items()), exclusive, exclusive_init)
+    return _shared(tuple(total.items()), exclusive, exclusive_init)
 
 
 @lru_cache(maxsize=65536)
-def _demand(total: tuple[tuple[str, int], ...], exclusive: tuple[int, ...], exclusive_init: tuple[int, ...]) -> Demand:
+def _shared(
+    total: tuple[tuple[str, int], ...], exclusive: tuple[int, ...], exclusive_init: tuple[int, ...]
+) -> PodRequests:
     asked = {resource: value for resource, value in total if value > 0}
-    return Demand(tuple(asked.items()), asked.get("cpu", 0), asked.get("memory", 0), exclusive, exclusive_init)
+    return PodRequests(tuple(asked.items()), asked.get("cpu", 0), asked.get("memory", 0), exclusive, exclusive_init)
 
 
 def _requests(container: Raw) -> Amounts:

@@ -5,27 +5,27 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping, Sequence
 
-from .objects import Demand
-from .profiles import Preferences, Tally
+from .objects import PodRequests
+from .pod_classes import PodCounter, Preferences
 
-Counts = Mapping[Tally, Mapping[Hashable, int]]
+Counts = Mapping[PodCounter, Mapping[Hashable, int]]
 CpuAndMemory = tuple[int, int]
 
 
-def assumed(demand: Demand) -> CpuAndMemory:
+def assumed(requests: PodRequests) -> CpuAndMemory:
     """For ranking only, a pod without requests counts as 100m and 200Mi."""
-    return demand.cpu or 100, demand.memory or 200 * 2**20
+    return requests.cpu or 100, requests.memory or 200 * 2**20
 
 
-def resource_score(demand: Demand, allocatable: CpuAndMemory, free: CpuAndMemory, load: CpuAndMemory) -> int:
+def resource_score(requests: PodRequests, allocatable: CpuAndMemory, free: CpuAndMemory, load: CpuAndMemory) -> int:
     """Least allocated, plus the balance between CPU and memory."""
     cpu, memory = allocatable
-    wanted_cpu, wanted_memory = assumed(demand)
+    wanted_cpu, wanted_memory = assumed(requests)
     cpu_left = max(0, cpu - load[0] - wanted_cpu) * 100 // cpu
     memory_left = max(0, memory - load[1] - wanted_memory) * 100 // memory
-    if not demand.cpu and not demand.memory:
+    if not requests.cpu and not requests.memory:
         return (cpu_left + memory_left) // 2
-    imbalance = abs((free[0] - demand.cpu) / cpu - (free[1] - demand.memory) / memory)
+    imbalance = abs((free[0] - requests.cpu) / cpu - (free[1] - requests.memory) / memory)
     return (cpu_left + memory_left) // 2 + int(100 - 50 * imbalance)
 
 
@@ -34,11 +34,11 @@ def preference_scores(preferences: Preferences, nodes: Sequence[int], counts: Co
     if preferences.nodes:
         liked = [sum(weight for weight, chosen in preferences.nodes if chosen >> node & 1) for node in nodes]
         weighted.append([2 * score for score in _scaled(liked, 0)])
-    if preferences.shunned:
-        taints = [sum(tainted >> node & 1 for tainted in preferences.shunned) for node in nodes]
+    if preferences.prefer_no_schedule:
+        taints = [sum(tainted >> node & 1 for tainted in preferences.prefer_no_schedule) for node in nodes]
         weighted.append([-3 * score for score in _scaled(taints, 0)])
     if preferences.pods:
-        near = [sum(weight * _count(counts, tally, node) for weight, tally in preferences.pods) for node in nodes]
+        near = [sum(weight * _count(counts, counter, node) for weight, counter in preferences.pods) for node in nodes]
         weighted.append([2 * score for score in _scaled(near, min(near))])
     if preferences.spreads:
         weighted.append([2 * score for score in _spread_scores(preferences, nodes, counts)])
@@ -47,10 +47,10 @@ def preference_scores(preferences: Preferences, nodes: Sequence[int], counts: Co
 
 def _spread_scores(preferences: Preferences, nodes: Sequence[int], counts: Counts) -> list[int]:
     crowding = [0.0] * len(nodes)
-    for max_skew, tally in preferences.spreads:
-        domains = [tally.domains.of_node[node] for node in nodes]
+    for max_skew, counter in preferences.spreads:
+        domains = [counter.domains.of_node[node] for node in nodes]
         weight = math.log(len(set(domains)) + 2)
-        counted = counts[tally]
+        counted = counts[counter]
         for position, domain in enumerate(domains):
             if domain is not None:
                 crowding[position] += counted.get(domain, 0) * weight + max_skew - 1
@@ -59,8 +59,8 @@ def _spread_scores(preferences: Preferences, nodes: Sequence[int], counts: Count
     return [100 * (most + least - value) // most if most else 100 for value in rounded]
 
 
-def _count(counts: Counts, tally: Tally, node: int) -> int:
-    return counts[tally].get(tally.domains.of_node[node], 0)
+def _count(counts: Counts, counter: PodCounter, node: int) -> int:
+    return counts[counter].get(counter.domains.of_node[node], 0)
 
 
 def _scaled(values: list[int], floor: int) -> list[int]:

@@ -12,15 +12,15 @@ from .findings import (
     affordable_simulations,
     doubt,
     no_place,
-    refutation,
-    refutation_of_order,
+    proven_failure,
+    proven_failure_of_order,
     try_repeatedly,
 )
 from .interface import Verdict
 from .objects import Rules
 from .problem import Problem
 from .proofs import prove_no_place
-from .waves import Run, Width, build_waves, groups_in_order, halved
+from .waves import SimulatedWaves, Width, build_waves, groups_in_order, halved
 
 _RANDOM_ORDERS = 400
 _MOST_HALVINGS = 3
@@ -28,16 +28,16 @@ _MOST_PODS_SCORED = 30_000  # Each is scored on 100 nodes, in up to about twenty
 
 
 def worth_scoring(problem: Problem, width: Width, tight: bool) -> bool:
-    """The scheduler puts preferences and spreading replicas before room, so a rough simulation can be too hopeful."""
-    if not (problem.rough and problem.drains) or problem.target_pods > _MOST_PODS_SCORED:
+    """The scheduler puts preferences and spreading replicas before capacity, so an unscored simulation can be too hopeful."""
+    if not (problem.unscored and problem.drains) or problem.target_pods > _MOST_PODS_SCORED:
         return False
     if tight:
         return True
     tenth = len(problem.nodes) // 10
-    kinds = {each.profile: each.pod.rules for each in problem.leaving}
+    kinds = {each.pod_class: each.pod.rules for each in problem.leaving}
     if any(kind.eligible.bit_count() < tenth or _is_drawn_somewhere(rules) for kind, rules in kinds.items()):
         return True
-    # Narrow waves get through a rough simulation even when little room is left.
+    # Narrow waves get through an unscored simulation even when little capacity is left.
     return width.most < tenth and _build(problem, Width(tenth + len(width.down), tenth, width.down)).tight
 
 
@@ -45,20 +45,20 @@ def _is_drawn_somewhere(rules: Rules) -> bool:
     return bool(rules.preferred_nodes) or any(weight > 0 for weight, _ in rules.preferred_pods)
 
 
-def _build(problem: Problem, width: Width, order: Sequence[int] | None = None, simulate: bool = True) -> Run:
+def _build(problem: Problem, width: Width, order: Sequence[int] | None = None, simulate: bool = True) -> SimulatedWaves:
     changes = {problem.name(node): change for node, change in problem.changes.items()}
     nodes = [problem.nodes[node] for node in order or sorted(problem.changes)]
     return build_waves(problem, groups_in_order(nodes, changes, problem.options.ordered), width, simulate)
 
 
-def search(problem: Problem, width: Width, so_far: Verdict) -> tuple[Run, list[Finding]]:
+def search(problem: Problem, width: Width, so_far: Verdict) -> tuple[SimulatedWaves, list[Finding]]:
     """Wide waves; failing that waves of one, a proof, other orders; and only then doubt."""
     one = width._replace(most=1)
     if problem.drains and not problem.fully_scored and prove_no_place(problem, problem.changes, totals_only=True):
         # Simulating a large cluster that is too full takes much longer than proving that it is.
         unplayed = _build(problem, one, simulate=False)
-        if refuted := no_place(problem, unplayed.waves, [], numbered=True):
-            return unplayed, [refuted]
+        if proven := no_place(problem, unplayed.waves, [], numbered=True):
+            return unplayed, [proven]
     # A platform that picks the order also fills its waves, so their width has to be judged as it is.
     if width.most > 1 and (so_far == "fits" or not problem.options.ordered):
         wide, trials = _wide(problem, width)
@@ -66,16 +66,16 @@ def search(problem: Problem, width: Width, so_far: Verdict) -> tuple[Run, list[F
             return wide, []
         if trials.failure and not problem.options.ordered:
             single = _build(problem, one)
-            refuted = refutation(problem, single.waves, trials.failure, numbered=True)
-            return single, [refuted or doubt(problem, trials, numbered=True)]
+            proven = proven_failure(problem, single.waves, trials.failure, numbered=True)
+            return single, [proven or doubt(problem, trials, numbered=True)]
 
     single = _build(problem, one)
     single.narrowed = width.most > 1 and so_far == "fits"
     trials = try_repeatedly(problem, single)
     if trials.failure is None:
         return single, []
-    if refuted := refutation(problem, single.waves, trials.failure, numbered=True):
-        return single, [refuted]
+    if proven := proven_failure(problem, single.waves, trials.failure, numbered=True):
+        return single, [proven]
     if so_far == "does_not_fit":
         return single, []
 
@@ -94,11 +94,11 @@ def search(problem: Problem, width: Width, so_far: Verdict) -> tuple[Run, list[F
     if best_trials.mostly_good:
         return best, [doubt(problem, best_trials, numbered=True, code=SMALL_RISK)]
     assert best_trials.failure
-    refuted = refutation_of_order(problem, best_trials.failure, numbered=True) if problem.options.ordered else None
-    return best, [refuted or doubt(problem, best_trials, numbered=True)]
+    proven = proven_failure_of_order(problem, best_trials.failure, numbered=True) if problem.options.ordered else None
+    return best, [proven or doubt(problem, best_trials, numbered=True)]
 
 
-def _wide(problem: Problem, width: Width) -> tuple[Run, Trials]:
+def _wide(problem: Problem, width: Width) -> tuple[SimulatedWaves, Trials]:
     """One simulation makes the waves just wide enough for itself. The others show which of them have no margin."""
     run = _build(problem, width)
     trials = try_repeatedly(problem, run)
@@ -123,10 +123,10 @@ def _other_orders(problem: Problem) -> Iterator[tuple[int, ...]]:
         return problem.allocatable(node, True).get("cpu", 0) - problem.allocatable(node, False).get("cpu", 0)
 
     def load(node: int) -> int:
-        return sum(each.pod.demand.cpu for each in problem.evicted(node))
+        return sum(each.pod.requests.cpu for each in problem.evicted(node))
 
     def largest_pod(node: int) -> int:
-        return max((each.pod.demand.cpu for each in problem.evicted(node)), default=0)
+        return max((each.pod.requests.cpu for each in problem.evicted(node)), default=0)
 
     orders = [sorted(nodes, key=gain, reverse=True)]
     if problem.fully_scored:

@@ -29,7 +29,7 @@ class Width(NamedTuple):
 
 
 @dataclass
-class Run:
+class SimulatedWaves:
     """Waves, and how one simulation of them went. It has outcomes up to its first failure."""
 
     waves: list[tuple[int, ...]] = field(default_factory=list)
@@ -48,12 +48,12 @@ class Run:
             number
             for number, outcome in enumerate(self.outcomes)
             if len(self.waves[number]) > 1
-            and (outcome.failed or any(each.workload.profile.budgets for each in outcome.crowded_out))
+            and (outcome.failed or any(each.pod_info.pod_class.budgets for each in outcome.avoidably_pending))
         }
 
     @property
     def tight(self) -> bool:
-        return self.failed or self.narrowed or any(outcome.crowded_out for outcome in self.outcomes)
+        return self.failed or self.narrowed or any(outcome.avoidably_pending for outcome in self.outcomes)
 
 
 def groups_in_order(nodes: Sequence[Node], changes: Mapping[str, NodeChange], ordered: bool) -> list[Group]:
@@ -76,9 +76,9 @@ def groups_in_order(nodes: Sequence[Node], changes: Mapping[str, NodeChange], or
     return groups
 
 
-def build_waves(problem: Problem, groups: Iterable[Group], width: Width, simulate: bool = True) -> Run:
+def build_waves(problem: Problem, groups: Iterable[Group], width: Width, simulate: bool = True) -> SimulatedWaves:
     """Makes each wave as wide as is allowed, then narrows it until no pod waits that need not."""
-    run = Run()
+    run = SimulatedWaves()
     simulation = Simulation(problem, seed=0) if problem.drains and simulate else None
     down = set(width.down)
     for group in groups:
@@ -98,15 +98,15 @@ def build_waves(problem: Problem, groups: Iterable[Group], width: Width, simulat
             for _ in widest:
                 queue.popleft()
             queue.extendleft(reversed([node for node in widest if node not in chosen]))
-            down -= {node for node in wave if problem.comes_back(node)}
+            down -= {node for node in wave if problem.is_uncordoned_after(node)}
             if group.canary:
                 run.canaries.add(len(run.waves))
             run.waves.append(wave)
     return run
 
 
-def replay(problem: Problem, waves: list[tuple[int, ...]], seed: int) -> Run:
-    run, simulation = Run(waves), Simulation(problem, seed)
+def replay(problem: Problem, waves: list[tuple[int, ...]], seed: int) -> SimulatedWaves:
+    run, simulation = SimulatedWaves(waves), Simulation(problem, seed)
     for wave in waves:
         run.outcomes.append(simulation.play(wave))
         if run.failed:
@@ -114,17 +114,17 @@ def replay(problem: Problem, waves: list[tuple[int, ...]], seed: int) -> Run:
     return run
 
 
-def halved(problem: Problem, run: Run, numbers: Container[int]) -> Run:
+def halved(problem: Problem, run: SimulatedWaves, numbers: Container[int]) -> SimulatedWaves:
     waves: list[tuple[int, ...]] = []
     canaries = set()
     for number, wave in enumerate(run.waves):
         if number in run.canaries:
             canaries.add(len(waves))
         waves += [wave[: len(wave) // 2], wave[len(wave) // 2 :]] if number in numbers else [wave]
-    return Run(waves, canaries, replay(problem, waves, seed=0).outcomes, narrowed=True)
+    return SimulatedWaves(waves, canaries, replay(problem, waves, seed=0).outcomes, narrowed=True)
 
 
-def described(problem: Problem, run: Run) -> tuple[Wave, ...]:
+def described(problem: Problem, run: SimulatedWaves) -> tuple[Wave, ...]:
     waves = []
     for number, (nodes, headroom) in enumerate(zip(run.waves, _headrooms(problem, run.waves), strict=True)):
         zones = {problem.nodes[node].zone for node in nodes}
@@ -151,10 +151,10 @@ def _next_nodes(queue: deque[int], most: int, unavailable: int, down: set[int]) 
 def _narrowed(simulation: Simulation, wave: tuple[int, ...]) -> tuple[tuple[int, ...], Outcome]:
     while True:
         outcome = simulation.play(wave)
-        waited = outcome.crowded_out
+        waited = outcome.avoidably_pending
         if len(wave) == 1 or not (waited or outcome.failed):
             return wave, outcome
-        simulation.take_back(wave)
+        simulation.undo(wave)
         troubled = {each.origin for each in waited + outcome.blocked} - {wave[0]}
         if troubled and len(troubled) <= len(wave) // 4:
             wave = tuple(node for node in wave if node not in troubled)
@@ -167,18 +167,20 @@ def _headrooms(problem: Problem, waves: list[tuple[int, ...]]) -> list[int]:
 
     def unrequested(node: int, changed: bool) -> int:
         pods = problem.staying(node) if node in problem.changes else problem.running[node]
-        return problem.allocatable(node, changed).get("cpu", 0) - sum(each.pod.demand.cpu for each in pods)
+        return problem.allocatable(node, changed).get("cpu", 0) - sum(each.pod.requests.cpu for each in pods)
 
     if not problem.drains:
         return [sum(unrequested(node, True) for node in wave) for wave in waves]
     usable = 0
-    for nodes in {profile.eligible for profile in problem.moving} or {problem.index.tolerated(())}:
+    for nodes in {pod_class.eligible for pod_class in problem.moving} or {problem.index.tolerated(())}:
         usable |= nodes
     offered = {node: unrequested(node, False) for node in members(usable & problem.up)}
-    total = sum(offered.values()) - sum(profile.demand.cpu * count for profile, count in problem.moving.items())
+    total = sum(offered.values()) - sum(pod_class.requests.cpu * count for pod_class, count in problem.moving.items())
     headrooms = []
     for wave in waves:
         total -= sum(offered.get(node, 0) for node in wave)
         headrooms.append(total)
-        total += sum(unrequested(node, True) for node in wave if usable >> node & 1 and problem.comes_back(node))
+        total += sum(
+            unrequested(node, True) for node in wave if usable >> node & 1 and problem.is_uncordoned_after(node)
+        )
     return headrooms

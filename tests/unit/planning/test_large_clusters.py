@@ -12,7 +12,7 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning impo
     cluster_from_objects,
 )
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.garbage_collection import collector_paused
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.ledger import Ledger
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.node_resources import NodeResources
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.placement import Placement
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.problem import Problem
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.proofs import prove_no_place
@@ -43,7 +43,7 @@ def tight_problem(chance):
             objects += [pod(f"{app}-{replica}", home, cpu, **rules(app)) for replica, home in enumerate(homes)]
             objects.append(budget(app, maxUnavailable=chance.choice([2, 30])))
     changes = {name: NodeChange(chance.choice([1000, 2000, 3000])) for name in names}
-    return Problem(cluster_from_objects(objects), changes, PlanOptions(), rough=True)
+    return Problem(cluster_from_objects(objects), changes, PlanOptions(), unscored=True)
 
 
 def fullness_of_usable_nodes(placement, changed, newcomer):
@@ -61,8 +61,8 @@ def fullness_of_usable_nodes(placement, changed, newcomer):
             "spread": in_zone[each.zone] == min(in_zone.values()),
         }[app.partition(".")[0]]
         size, pods = problem.allocatable(position, position in changed), placement.pods[position]
-        cpu, memory = sum(one.demand.cpu for one in pods), sum(one.demand.memory for one in pods)
-        if allowed and placement.open >> position & 1 and cpu + newcomer.demand.cpu <= size["cpu"]:
+        cpu, memory = sum(one.requests.cpu for one in pods), sum(one.requests.memory for one in pods)
+        if allowed and placement.open >> position & 1 and cpu + newcomer.requests.cpu <= size["cpu"]:
             found[position] = cpu / size["cpu"] + memory / size["memory"]
     return found
 
@@ -71,17 +71,17 @@ def fullness_of_usable_nodes(placement, changed, newcomer):
 def test_a_pod_goes_to_the_emptiest_node_that_takes_it_and_waits_only_if_none_does(seed, monkeypatch):
     chance = random.Random(seed)
     problem = tight_problem(chance)
-    example = {each.profile: each.pod for pods in problem.running for each in pods}
+    example = {each.pod_class: each.pod for pods in problem.running for each in pods}
     changed, placed = set(), Counter()
-    choose, convert = Placement.choose, Placement.convert
+    choose, reconfigure = Placement.choose, Placement.reconfigure
 
-    def noted_convert(placement, node, **how):
+    def noted_reconfigure(placement, node, **how):
         (changed.add if how["changed"] else changed.discard)(node)
-        convert(placement, node, **how)
+        reconfigure(placement, node, **how)
 
-    def checked_choose(placement, profile):
-        chosen = choose(placement, profile)
-        usable = fullness_of_usable_nodes(placement, changed, example[profile])
+    def checked_choose(placement, pod_class):
+        chosen = choose(placement, pod_class)
+        usable = fullness_of_usable_nodes(placement, changed, example[pod_class])
         if usable:
             assert usable.get(chosen) == pytest.approx(min(usable.values()), abs=1e-6)
         else:
@@ -89,7 +89,7 @@ def test_a_pod_goes_to_the_emptiest_node_that_takes_it_and_waits_only_if_none_do
         placed[bool(usable)] += 1
         return chosen
 
-    monkeypatch.setattr(Placement, "convert", noted_convert)
+    monkeypatch.setattr(Placement, "reconfigure", noted_reconfigure)
     monkeypatch.setattr(Placement, "choose", checked_choose)
     simulation = Simulation(problem, seed)
     order = chance.sample(range(NODES), NODES)
@@ -97,7 +97,7 @@ def test_a_pod_goes_to_the_emptiest_node_that_takes_it_and_waits_only_if_none_do
         wave = order[: chance.randint(1, 20)]
         simulation.play(wave)
         if len(wave) > 1 and chance.random() < 0.3:
-            simulation.take_back(wave)
+            simulation.undo(wave)
         else:
             del order[: len(wave)]
     assert placed[True] > 100
@@ -155,7 +155,7 @@ def test_a_pod_that_is_confined_to_a_few_nodes_may_lose_its_place_in_an_empty_cl
 
 
 def test_a_cluster_with_room_to_spare_is_planned_without_scoring(monkeypatch):
-    monkeypatch.setattr(Ledger, "score", lambda *_: pytest.fail("a node was scored"))
+    monkeypatch.setattr(NodeResources, "score", lambda *_: pytest.fail("a node was scored"))
     names = [f"n{number:03}" for number in range(NODES)]
     objects = [*map(node, names), *(pod(f"web-{name}", name, "1") for name in names)]
     assert plan(objects, dict.fromkeys(names, 3000)).verdict == "fits"

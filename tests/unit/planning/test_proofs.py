@@ -11,7 +11,7 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.drai
     prove_drain_stuck,
     prove_wave_stuck,
 )
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.headroom import Room
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.free_capacity import FreeCapacity
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.problem import Problem
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.proofs import prove_no_place
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.waves import replay
@@ -74,7 +74,7 @@ def test_no_place_is_proven_exactly_when_no_arrangement_exists(pods, after):
 def test_no_drain_that_is_proven_stuck_finishes_in_a_simulation(pods, spare, after):
     before = [extra + sum(cpu for _, cpu, on in pods if on == name) for name, extra in zip(NAMES, spare, strict=True)]
     problem = problem_of(pods, before, after, [budget(app, maxUnavailable=1) for app in RULES])
-    room, order = Room(problem, problem.changes, midway=True), [(0,), (1,), (2,)]
+    capacity, order = FreeCapacity(problem, problem.changes, at_its_largest=True), [(0,), (1,), (2,)]
     for number, wave in enumerate(order):
-        if prove_drain_stuck(problem, room, wave, number) or prove_wave_stuck(problem, range(number), wave):
+        if prove_drain_stuck(problem, capacity, wave, number) or prove_wave_stuck(problem, range(number), wave):
             assert all(replay(problem, order[: number + 1], seed).failed for seed in range(5))

@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.requests import demand_of
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.requests import requests_of
 
 
 def container(cpu, name="main", limits=False, **more):
@@ -26,21 +26,21 @@ def sidecar(cpu, **more):
     ],
 )
 def test_cpu_is_counted_as_the_scheduler_does(spec, millicores):
-    assert demand_of(spec, {}).cpu == millicores
+    assert requests_of(spec, {}).cpu == millicores
 
 
 def test_a_resize_counts_the_larger_side_unless_it_is_infeasible():
     status = {"containerStatuses": [container("2")]}
-    assert demand_of({"containers": [container("1")]}, status).cpu == 2000
-    assert demand_of({"containers": [container("64")]}, status).cpu == 64000
+    assert requests_of({"containers": [container("1")]}, status).cpu == 2000
+    assert requests_of({"containers": [container("64")]}, status).cpu == 64000
     status["conditions"] = [{"type": "PodResizePending", "reason": "Infeasible"}]
-    assert demand_of({"containers": [container("64")]}, status).cpu == 2000
+    assert requests_of({"containers": [container("64")]}, status).cpu == 2000
 
 
 def test_only_whole_cpus_of_a_guaranteed_pod_are_exclusive():
     apps = [container("2000m", limits=True), container("500m", limits=True)]
     inits = [sidecar("1", limits=True), container("4", limits=True)]
-    demand = demand_of({"containers": apps, "initContainers": inits}, {})
-    assert (demand.exclusive, demand.exclusive_init, demand.exclusive_total) == ((1, 2), (4,), 4)
-    assert demand_of({"containers": apps, "initContainers": [container("1")]}, {}).exclusive_total == 0
-    assert demand_of({"containers": apps, "resources": {"requests": {"cpu": "3"}}}, {}).exclusive_total == 0
+    requests = requests_of({"containers": apps, "initContainers": inits}, {})
+    assert (requests.exclusive, requests.exclusive_init, requests.exclusive_total) == ((1, 2), (4,), 4)
+    assert requests_of({"containers": apps, "initContainers": [container("1")]}, {}).exclusive_total == 0
+    assert requests_of({"containers": apps, "resources": {"requests": {"cpu": "3"}}}, {}).exclusive_total == 0

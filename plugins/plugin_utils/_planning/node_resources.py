@@ -1,17 +1,17 @@
-"""How much room each node has."""
+"""What each node has left of its allocatable resources."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from .objects import Demand
+from .objects import PodRequests
 from .scoring import assumed, resource_score
 
 _FULLNESS_STEPS = 2**24
 
 
-class Ledger:
+class NodeResources:
     """One list for each figure. With a record for each node, a large cluster would outgrow the CPU's cache."""
 
     def __init__(self, allocatable: Sequence[Mapping[str, int]]) -> None:
@@ -32,25 +32,25 @@ class Ledger:
         self._cpu[node], self._memory[node] = allocatable.get("cpu") or 1, allocatable.get("memory") or 1
         self._rank(node)
 
-    def book(self, demand: Demand, node: int, sign: int) -> None:
+    def account(self, requests: PodRequests, node: int, sign: int) -> None:
         free = self._free
-        for resource, amount in demand.amounts:
+        for resource, amount in requests.amounts:
             free[resource][node] -= sign * amount
-        cpu, memory = assumed(demand)
+        cpu, memory = assumed(requests)
         self._cpu_load[node] += sign * cpu
         self._memory_load[node] += sign * memory
         self._rank(node)
 
-    def has_room(self, demand: Demand, node: int) -> bool:
+    def has_capacity(self, requests: PodRequests, node: int) -> bool:
         free = self._free
-        for resource, amount in demand.amounts:  # noqa: SIM110 (the hottest loop; all() is twice as slow)
+        for resource, amount in requests.amounts:  # noqa: SIM110 (the hottest loop; all() is twice as slow)
             if free[resource][node] < amount:
                 return False
         return True
 
-    def score(self, demand: Demand, node: int) -> int:
+    def score(self, requests: PodRequests, node: int) -> int:
         return resource_score(
-            demand,
+            requests,
             allocatable=(self._cpu[node], self._memory[node]),
             free=(self._free["cpu"][node], self._free["memory"][node]),
             load=(self._cpu_load[node], self._memory_load[node]),
