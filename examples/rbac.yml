@@ -25,6 +25,9 @@ rules:
   # The capacity check, and what became of the pods.
   - {apiGroups: [""], resources: [pods, events, namespaces, persistentvolumes, persistentvolumeclaims], verbs: [list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+  # Without these two, nodes whose pods have a generic ephemeral volume or a RuntimeClass may go one in a wave.
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}
   - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
   - {apiGroups: [apps], resources: [replicasets, statefulsets, daemonsets], verbs: [get]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get]}

@@ -7,7 +7,7 @@ from typing import Any
 from ..plugin_utils._actions.base import Action
 from ..plugin_utils._cluster.connection import CONNECTION_SPEC, connect
 from ..plugin_utils._planning import PlanOptions, parse_max_unavailable, plan_waves, read_cluster, read_cluster_file
-from ..plugin_utils._planning.changes import parse_changes
+from ..plugin_utils._planning.changes import parse_changes, parse_pinned, reconciled
 
 
 class ActionModule(Action):
@@ -16,6 +16,7 @@ class ActionModule(Action):
     argument_spec = {
         **CONNECTION_SPEC,
         "changes": {"type": "dict", "required": True},
+        "pinned": {"type": "dict"},
         "cluster_file": {"type": "path"},
         "max_unavailable": {"type": "raw", "default": 1},
         "max_nodes": {"type": "int"},
@@ -24,7 +25,7 @@ class ActionModule(Action):
     }
 
     def perform(self, options: dict[str, Any]) -> dict[str, Any]:
-        changes = parse_changes(options["changes"])
+        changes, pinned = reconciled(parse_changes(options["changes"]), parse_pinned(options["pinned"] or {}))
         max_unavailable = 1 if options["max_unavailable"] in (None, "") else options["max_unavailable"]
         parse_max_unavailable(max_unavailable, len(changes))  # Before a long read of the cluster.
         if options["cluster_file"]:
@@ -35,6 +36,7 @@ class ActionModule(Action):
             max_unavailable=max_unavailable,
             max_nodes=options["max_nodes"],
             drain=options["drain"],
+            pinned=pinned,
             clear_completed=options["clear_completed"],
         )
         plan = plan_waves(cluster, changes, how)

@@ -20,15 +20,23 @@ options:
       - C(hardware) is any name for the kind of machine. Each kind gets a canary.
       - To check exclusive CPUs under the static policy, add C(cpus), a list of C([id, socket, core, numa]), and
         C(reserved_cpus). Then C(allocatable_cpu) defaults to the CPUs that are not reserved.
-      - With those two you can set C(full_pcpus_only), C(single_numa_node) and C(pod_scope) to V(true), and
-        C(resets_state) to V(false) if the kubelet keeps its state file.
+      - With those two you can set C(full_pcpus_only), C(single_numa_node), C(pod_scope) and, since 0.2.0,
+        C(strict_cpu_reservation) to V(true), and C(resets_state) to V(false) if the kubelet keeps its state file.
     type: dict
     required: true
+  pinned:
+    description:
+      - The nodes that run the static policy today, by Node name, each with C(cpus), C(reserved_cpus) and the
+        switches as in O(changes). A node of O(changes) with C(resets_state) at V(false) is one of them anyway.
+      - With it, the plan warns of pinned pods that a drain can move to a node without the policy.
+      - A node that is in both keeps this policy, unless O(changes) describes another.
+    type: dict
+    version_added: 0.2.0
   cluster_file:
     description:
       - A JSON or YAML file on the controller to read instead of a cluster. A relative path starts at the playbook.
-      - Write it with C(kubectl get nodes,pods,pdb,pvc,pv,namespaces -A -o json). Without the last three kinds, a
-        pod that depends on them makes the verdict V(unknown).
+      - Write it with C(kubectl get nodes,pods,pdb,pvc,pv,namespaces,storageclasses,runtimeclasses -A -o json). Without
+        the last five kinds, a pod that depends on them makes the verdict V(unknown).
     type: path
   max_unavailable:
     description:
@@ -82,7 +90,9 @@ verdict:
   type: str
   choices: [fits, does_not_fit, unknown]
 waves:
-  description: The waves in order. Unless the verdict is V(fits), each has one node.
+  description:
+    - The waves in order. Each takes at most one node whose change is in doubt.
+    - If the verdict is V(does_not_fit), or the cluster as a whole may be too full, each has one node.
   returned: success
   type: list
   elements: dict

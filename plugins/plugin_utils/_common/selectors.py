@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
 _Item = TypeVar("_Item")
+
+LABEL_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
+COMPARISONS = ("Gt", "Lt", "SemverGt", "SemverLt", "SemverEq")  # For node selectors and tolerations.
+
+_INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
+_SEMVER = re.compile(r"v?([0-9]{1,19})(?:\.([0-9]{1,19})(?:\.([0-9]{1,19})(?:-([\w.-]{1,63}))?(?:\+[\w.-]+)?)?)?", re.A)
 
 
 class Requirement(NamedTuple):
@@ -18,11 +25,25 @@ class Requirement(NamedTuple):
             return (value in self.values) == (self.operator == "In")
         if self.operator in ("Exists", "DoesNotExist"):
             return (value is not None) == (self.operator == "Exists")
-        try:
-            difference = int(value or "") - int(self.values[0])
-        except (ValueError, IndexError):
+        parse = _semantic_version if self.operator.startswith("Semver") else _integer
+        found, bound = parse(value or ""), parse(self.values[0] if self.values else "")
+        if found is None or bound is None:
             return False
-        return difference > 0 if self.operator == "Gt" else difference < 0
+        return {"Gt": found > bound, "Lt": found < bound, "Eq": found == bound}.get(self.operator[-2:], False)
+
+
+def _integer(text: str) -> tuple[Any, ...] | None:
+    return (int(text),) if _INTEGER.fullmatch(text) and -(2**63) <= int(text) < 2**63 else None
+
+
+def _semantic_version(text: str) -> tuple[Any, ...] | None:
+    """Sorts as versions do: a pre-release before its release, and in it numbers before words."""
+    match = _SEMVER.fullmatch(text.strip())
+    if not match:
+        return None
+    parts = match[4].split(".") if match[4] else []
+    pre_release = [(0, int(part)) if part.isdigit() else (1, part) for part in parts]
+    return *(int(number or 0) for number in match.group(1, 2, 3)), not pre_release, pre_release
 
 
 Selector = tuple[Requirement, ...]

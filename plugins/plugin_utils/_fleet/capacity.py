@@ -29,6 +29,9 @@ def pinning_of(reading: Reading) -> Pinning | None:
         full_pcpus_only=bool(go_boolean(settings.get("cpuManagerPolicyOptions", {}).get("full-pcpus-only"))),
         single_numa_node=settings.get("topologyManagerPolicy") == "single-numa-node",
         pod_scope=settings.get("topologyManagerScope") == "pod",
+        strict_cpu_reservation=bool(
+            go_boolean(settings.get("cpuManagerPolicyOptions", {}).get("strict-cpu-reservation"))
+        ),
     )
 
 

@@ -3,6 +3,7 @@
 from .interface import (
     CapacityPlan,
     NodeChange,
+    PinnedWorkload,
     Pinning,
     PlanOptions,
     Verdict,
@@ -13,11 +14,13 @@ from .interface import (
 from .objects import Cluster
 from .planner import check_wave, plan_waves
 from .reading import cluster_from_objects, read_cluster, read_cluster_file
+from .unpinning import lost_pinning
 
 __all__ = [
     "CapacityPlan",
     "Cluster",
     "NodeChange",
+    "PinnedWorkload",
     "Pinning",
     "PlanOptions",
     "Verdict",
@@ -25,6 +28,7 @@ __all__ = [
     "WaveCheck",
     "check_wave",
     "cluster_from_objects",
+    "lost_pinning",
     "parse_max_unavailable",
     "plan_waves",
     "read_cluster",

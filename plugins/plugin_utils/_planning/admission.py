@@ -1,19 +1,19 @@
-"""Pods that stay on a node are admitted again when its kubelet starts, against the new allocatable."""
+"""Pods that stay on a node are admitted again when its kubelet starts, as if they had just been scheduled."""
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from .._common.errors import CpuManagerError
 from .._common.findings import Code, Finding
+from .._common.selectors import matches
 from .._common.wording import counted
 from .._kubelet.version import Version
 from .interface import Pinning
-from .objects import Pod
+from .objects import HostPort, Pod
 from .pinning import SMT_ALIGNMENT, ExclusivePool
 from .problem import MANAGEMENT_CORES, Problem
-from .wording import listed, quantity
+from .wording import DRAIN, RESERVATION, listed, quantity
 
 POD_REJECTED = Code(
     "pod_would_be_rejected", "error", "The restarted kubelet would reject a pod that stays on the node."
@@ -32,6 +32,14 @@ WORKLOAD_PARTITIONING = Code(
     "workload_partitioning", "info", "Some pods request OpenShift's management cores instead of CPU."
 )
 
+_BROKEN_RULES = {
+    "NodeAffinity": (
+        "the node's labels no longer match their nodeSelector or required node affinity",
+        "Put the labels back on the node",
+    ),
+    "NodePorts": ("an older pod has the same host port", "Take one of the two pods off the node"),
+    "TaintToleration": ("they do not tolerate a NoExecute taint of the node", "Take the taint off the node"),
+}
 THIN_MARGIN_PERCENT = 5
 # From 1.22 a starting kubelet admitted finished pods again. The fix is in 1.32 and from these patch releases.
 _FIXED_IN_PATCH = {28: 14, 29: 9, 30: 5, 31: 1}
@@ -41,7 +49,11 @@ def admission_findings(problem: Problem) -> Iterator[Finding]:
     for node in problem.changes:
         # The kubelet admits the oldest first.
         pods = sorted((each.pod for each in problem.staying(node)), key=lambda pod: pod.created)
-        rejections = [*_over_allocatable(problem, node, pods), *_not_pinnable(problem, node, pods)]
+        rejections = [
+            *_breaking_rules(problem, node, pods),
+            *_over_allocatable(problem, node, pods),
+            *_not_pinnable(problem, node, pods),
+        ]
         yield from rejections
         if not rejections:
             yield from _thin_margin(problem, node, pods)
@@ -50,25 +62,55 @@ def admission_findings(problem: Problem) -> Iterator[Finding]:
     yield from _misaligned_arrivals(problem)
 
 
+def _breaking_rules(problem: Problem, node: int, pods: list[Pod]) -> Iterator[Finding]:
+    """A running pod is not checked when a label or taint changes, but a starting kubelet checks them all."""
+    target = problem.nodes[node]
+    taints = [taint for taint in target.taints if taint.effect == "NoExecute"]
+    if taints and target.version and not target.version.at_least(1, 24):
+        taints = []
+    ports: list[HostPort] = []
+    rejected: defaultdict[str, list[Pod]] = defaultdict(list)
+    for pod in pods:
+        is_static = pod.owner is not None and pod.owner.kind == "Node"
+        if not any(matches(term, target.labels) for term in pod.rules.node_terms):
+            rejected["NodeAffinity"].append(pod)
+        elif any(port.collides_with(taken) for port in pod.rules.host_ports for taken in ports):
+            rejected["NodePorts"].append(pod)
+        elif not is_static and not all(map(pod.rules.tolerates, taints)):
+            rejected["TaintToleration"].append(pod)
+        else:
+            ports += pod.rules.host_ports
+    for reason, refused in rejected.items():
+        cause, remedy = _BROKEN_RULES[reason]
+        movable = any(pod.on_drain == "moves" for pod in refused) and len(problem.nodes) > 1
+        yield POD_REJECTED.finding(
+            f"A restart of the kubelet on {target.name} would reject {listed(refused)} ({reason}): {cause}.",
+            f"{remedy}, or drain it ({DRAIN})." if movable else f"{remedy}.",
+            target.name,
+        )
+
+
 def _over_allocatable(problem: Problem, node: int, pods: list[Pod]) -> Iterator[Finding]:
     allocatable = problem.allocatable(node, changed=True)
-    for resource, reason in (("cpu", "OutOfcpu"), ("memory", "OutOfmemory"), (MANAGEMENT_CORES, "out of cores")):
-        if resource not in allocatable:
+    asked = {pod: dict(pod.requests.for_kubelet.amounts) for pod in pods}
+    for resource, available in allocatable.items():
+        # For a device, the kubelet makes up the number to what it has handed out already.
+        if "/" in resource and resource != MANAGEMENT_CORES:
             continue
         used, total, rejected = 0, 0, []
         for pod in pods:
-            asked = dict(pod.requests.amounts).get(resource, 0)
-            total += asked
-            if used + asked > allocatable[resource]:
+            amount = asked[pod].get(resource, 0)
+            total += amount
+            if used + amount > available:
                 rejected.append(pod)
             else:
-                used += asked
+                used += amount
         if rejected:
             yield POD_REJECTED.finding(
                 f"The pods that stay on {problem.name(node)} request {quantity(resource, total)}, and it will have "
-                f"{quantity(resource, allocatable[resource])}: {quantity(resource, total - allocatable[resource])} "
-                f"is missing. Its kubelet would reject {listed(rejected)} ({reason}).",
-                "Reserve less, or first lower the requests of these pods or take them off the node.",
+                f"{quantity(resource, available)}: {quantity(resource, total - available)} is missing. "
+                f"Its kubelet would reject {listed(rejected)} (OutOf{resource}).",
+                f"Reserve less ({RESERVATION}), or first lower the requests of these pods or take them off the node.",
                 problem.name(node),
             )
 
@@ -108,7 +150,7 @@ def _larger_than_free_cores(
     problem: Problem, node: int, pods: list[Pod], pinning: Pinning, free: int
 ) -> Iterator[Finding]:
     """From 1.27 to 1.36 the kubelet looks for free cores before it notices that the container has its own."""
-    version = _version(problem, node)
+    version = problem.nodes[node].version
     if not pinning.full_pcpus_only or (version and (not version.at_least(1, 27) or version.at_least(1, 37))):
         return
     large = [pod for pod in pods if max(pod.requests.exclusive + pod.requests.exclusive_init) > free]
@@ -123,9 +165,12 @@ def _larger_than_free_cores(
 
 
 def _thin_margin(problem: Problem, node: int, pods: list[Pod]) -> Iterator[Finding]:
-    allocatable, used = problem.allocatable(node, changed=True).get("cpu", 0), sum(pod.requests.cpu for pod in pods)
+    allocatable, used = (
+        problem.allocatable(node, changed=True).get("cpu", 0),
+        sum(pod.requests.for_kubelet.cpu for pod in pods),
+    )
     if used and (allocatable - used) * 100 < THIN_MARGIN_PERCENT * allocatable:
-        largest = sorted(pods, key=lambda pod: -pod.requests.cpu)
+        largest = sorted(pods, key=lambda pod: -pod.requests.for_kubelet.cpu)
         yield THIN_MARGIN.finding(
             f"The pods that stay on {problem.name(node)} request {used}m of {allocatable}m CPU, which leaves "
             f"{allocatable - used}m. Anything more that its kubelet counts at start gets a pod rejected. "
@@ -136,29 +181,29 @@ def _thin_margin(problem: Problem, node: int, pods: list[Pod]) -> Iterator[Findi
 
 
 def _completed_pods(problem: Problem, node: int, pods: list[Pod]) -> Iterator[Finding]:
-    name, version = problem.name(node), _version(problem, node)
-    completed = [pod for pod in problem.completed[node] if pod.requests.cpu]
+    name, version = problem.name(node), problem.nodes[node].version
+    completed = [pod for pod in problem.completed[node] if pod.requests.for_kubelet.cpu]
     if problem.drains:
         completed = [pod for pod in completed if pod.on_drain == "stays"]
     if not completed or not version or not _counts_completed_pods(version):
         return
     message = (
         f"Kubelet {version} on {name} can count Completed pods when it starts, and these request "
-        f"{sum(pod.requests.cpu for pod in completed)}m CPU: {listed(completed)}."
+        f"{sum(pod.requests.for_kubelet.cpu for pod in completed)}m CPU: {listed(completed)}."
     )
     if problem.options.clear_completed:
         yield COMPLETED_PODS.finding(message, "They will be deleted before the restart.", name, "info")
         return
-    remedy = "Delete them first, or set `cpu_manager_clear_completed`."
+    remedy = "Delete them first, or set `cpu_manager_clear_completed` (in capacity_info, `clear_completed`)."
     yield COMPLETED_PODS.finding(message, remedy, name)
     both = pods + completed
-    excess = sum(pod.requests.cpu for pod in both) - problem.allocatable(node, changed=True).get("cpu", 0)
+    excess = sum(pod.requests.for_kubelet.cpu for pod in both) - problem.allocatable(node, changed=True).get("cpu", 0)
     if pinning := problem.changes[node].pinning:
         excess = max(excess, 1000 * (sum(pod.requests.exclusive_total for pod in both) - ExclusivePool(pinning).size))
     if excess > 0 and pods:
         yield ADMISSION_IN_DOUBT.finding(
             f"With its Completed pods counted, {name} is {excess}m CPU short, and a running pod may be rejected. "
-            f"Youngest first: {listed(pod for pod in reversed(pods) if pod.requests.cpu)}.",
+            f"Youngest first: {listed(pod for pod in reversed(pods) if pod.requests.for_kubelet.cpu)}.",
             remedy,
             name,
         )
@@ -207,10 +252,3 @@ def _misaligned_arrivals(problem: Problem) -> Iterator[Finding]:
                 f"reject them ({SMT_ALIGNMENT}): a container's CPUs are no multiple of {threads}.",
                 f"Make those requests multiples of {threads}, or keep the pods off these nodes.",
             )
-
-
-def _version(problem: Problem, node: int) -> Version | None:
-    try:
-        return Version.parse(problem.nodes[node].kubelet_version)
-    except CpuManagerError:
-        return None

@@ -1,8 +1,9 @@
-"""Reads the `changes` option of `capacity_info`."""
+"""Reads the options `changes` and `pinned` of `capacity_info`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from .._common.errors import CpuManagerError
@@ -15,8 +16,9 @@ from .interface import NodeChange, Pinning
 from .requests import amount
 
 _Value = TypeVar("_Value")
-_SWITCHES = ("full_pcpus_only", "single_numa_node", "pod_scope")
-_PINNING = ("cpus", "reserved_cpus", *_SWITCHES, "resets_state")
+_SWITCHES = ("full_pcpus_only", "single_numa_node", "pod_scope", "strict_cpu_reservation")
+_POLICY = ("cpus", "reserved_cpus", *_SWITCHES)
+_PINNING = (*_POLICY, "resets_state")
 _KEYS = ("allocatable_cpu", "allocatable_memory", "hardware", *_PINNING)
 _EXAMPLE = 'For example: `changes: {worker-1: {allocatable_cpu: "500m"}}`.'
 
@@ -27,13 +29,36 @@ def parse_changes(raw: Mapping[Any, Any]) -> dict[str, NodeChange]:
     return {str(name): _change(f"changes.{name}", {} if given is None else given) for name, given in raw.items()}
 
 
-def _change(place: str, given: object) -> NodeChange:
+def parse_pinned(raw: Mapping[Any, Any]) -> dict[str, Pinning]:
+    pinned = {}
+    for name, given in raw.items():
+        pinning = _change(f"pinned.{name}", {} if given is None else given, _POLICY).pinning
+        if pinning is None:
+            raise CpuManagerError(f"pinned.{name} lacks cpus and reserved_cpus.", "Give both.")
+        pinned[str(name)] = pinning
+    return pinned
+
+
+def reconciled(
+    changes: Mapping[str, NodeChange], pinned: Mapping[str, Pinning]
+) -> tuple[dict[str, NodeChange], dict[str, Pinning]]:
+    """A kubelet that keeps its state pins today. A change that says nothing of the policy leaves it as it is."""
+    keeping_state = {name: each.pinning for name, each in changes.items() if each.pinning and not each.resets_state}
+    kept = {
+        name: replace(change, pinning=pinned[name], resets_state=False)
+        for name, change in changes.items()
+        if name in pinned and not change.pinning
+    }
+    return {**changes, **kept}, {**keeping_state, **pinned}
+
+
+def _change(place: str, given: object, keys: tuple[str, ...] = _KEYS) -> NodeChange:
     if not isinstance(given, dict):
         raise CpuManagerError(f"{place} is {shown(given)}, not a mapping.", _EXAMPLE)
     for key in given:
-        if key not in _KEYS:
-            similar = nearest(str(key), _KEYS)
-            hint = f"Did you mean {similar}?" if similar else f"The keys are {', '.join(_KEYS)}."
+        if key not in keys:
+            similar = nearest(str(key), keys)
+            hint = f"Did you mean {similar}?" if similar else f"The keys are {', '.join(keys)}."
             raise CpuManagerError(f"{place} has the unknown key {shown(key)}.", hint)
 
     def read(key: str, parse: Callable[[Any], _Value]) -> _Value | None:

@@ -20,7 +20,7 @@ def prove_drain_stuck(problem: Problem, capacity: FreeCapacity, wave: Sequence[i
     out = {problem.name(each) for each in wave}
     for budget in dict.fromkeys(each.pod_class.budgets[0] for each in leaving):
         pdb = problem.pdbs[budget]
-        if pdb.needed >= pdb.expected or any(each.pod_class.tolerates_cordon for each in pdb.pods):
+        if pdb.of_operator or pdb.needed >= pdb.expected or any(each.pod_class.tolerates_cordon for each in pdb.pods):
             continue
         movable = [
             each
@@ -29,7 +29,7 @@ def prove_drain_stuck(problem: Problem, capacity: FreeCapacity, wave: Sequence[i
             or (problem.position[each.pod.node] in problem.changes and each.pod.on_drain == "moves")
         ]
         # A pod on a node that changes later may be running there in spite of its rules.
-        if not all(each.pod.rules.default_scheduler for each in movable) or not all(
+        if not all(each.is_predictable for each in movable) or not all(
             capacity.allowed(each.pod_class) >> problem.position[each.pod.node] & 1
             for each in movable
             if each.pod.node and each.pod.node not in out
@@ -92,9 +92,11 @@ def prove_wave_stuck(problem: Problem, earlier: Collection[int], wave: Sequence[
 
 
 def _is_plain(pdb: BudgetStatus) -> bool:
-    return pdb.needed < pdb.expected and all(
+    if pdb.of_operator or pdb.needed >= pdb.expected:
+        return False
+    return all(
         each.pod.on_drain == "moves"
-        and each.pod.rules.default_scheduler
+        and each.is_predictable
         and not each.pod_class.tolerates_cordon
         and len(each.pod_class.budgets) == 1
         for each in pdb.pods

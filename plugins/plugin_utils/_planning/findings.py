@@ -19,7 +19,11 @@ from .wording import listed
 
 NO_PLACE = Code("pod_has_no_place", "error", "After the change there is no room for every pod.")
 DRAIN_STUCK = Code("drain_cannot_finish", "error", "A budget will block a drain, as replacements have nowhere to go.")
-IN_DOUBT = Code("placement_in_doubt", "warning", "A simulated rollout got stuck, but nothing proves that it must.")
+IN_DOUBT = Code(
+    "placement_in_doubt",
+    "warning",
+    "A drain may get stuck or leave a pod without a place, but nothing proves that it must.",
+)
 SMALL_RISK = Code("placement_depends_on_luck", "warning", "Nearly all simulated rollouts finished, but not every one.")
 POD_WAITS = Code("pod_waits_for_node", "warning", "A pod is down until the node that it leaves is back.")
 
@@ -103,7 +107,8 @@ def proven_failure_of_order(problem: Problem, failure: SimulatedWaves, numbered:
     return None
 
 
-def doubt(problem: Problem, trials: Trials, numbered: bool, code: Code = IN_DOUBT) -> Finding:
+def doubt(problem: Problem, trials: Trials, numbered: bool, code: Code = IN_DOUBT, replanned: bool = False) -> Finding:
+    """`replanned` is for a simulation whose waves are not those of the final plan."""
     assert trials.failure
     waves, number = trials.failure.waves, len(trials.failure.outcomes) - 1
     outcome = trials.failure.outcomes[number]
@@ -128,9 +133,11 @@ def doubt(problem: Problem, trials: Trials, numbered: bool, code: Code = IN_DOUB
         event = f"{_names(outcome.unschedulable)} ({asked}m CPU) had no place when the wave was back"
     else:
         event = f"{_names(outcome.preempting)} found no room and could preempt other pods, which is not modelled"
+    nodes = listed(map(problem.name, waves[number]))
+    when = f"the drain of {nodes}" if replanned else _wave(problem, waves, number, numbered)
     return code.finding(
         f"{trials.failures} of {counted(trials.played, 'simulation')} failed, and nothing proves that the real rollout "
-        f"must. In {_wave(problem, waves, number, numbered)}, {event}.",
+        f"must. In {when}, {event}.",
         remedy,
         problem.name(waves[number][0]),
     )

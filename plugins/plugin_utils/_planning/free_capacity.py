@@ -21,7 +21,7 @@ UNLIMITED = 2**40
 
 
 class FreeCapacity:
-    """With the `changed` nodes drained and back. With `midway`, each is as large as it is at any time."""
+    """With the `changed` nodes drained and back. `at_its_largest` takes each at its best, before or after."""
 
     def __init__(
         self,
@@ -36,7 +36,7 @@ class FreeCapacity:
             each
             for node in changed
             for each in problem.evicted(node)
-            if each.pod.on_drain == "moves" and each.pod.rules.default_scheduler
+            if each.pod.on_drain == "moves" and each.is_predictable
         ]
         in_motion = [*self.moved, *also_sizing]
         wanted = {resource for each in in_motion for resource, _ in each.pod.requests.amounts}
@@ -58,7 +58,9 @@ class FreeCapacity:
             self.free[node] = tuple(max(0, amount) for amount in self._less(capacity, fixed))
             if len(fixed) < len(present) and self.open >> node & 1 and min(self._less(capacity, present)) >= 0:
                 self.preemptible += [
-                    each for each in present if each.pod.priority < highest and each.pod.on_drain != "vanishes"
+                    each
+                    for each in present
+                    if each.pod.priority < highest and each.pod.on_drain != "vanishes" and each.is_predictable
                 ]
             for pod_info in fixed:
                 for counter in pod_info.pod_class.counted_in:
@@ -80,6 +82,9 @@ class FreeCapacity:
         nodes = pod_class.eligible if pod_class.tolerates_cordon else pod_class.eligible & self.open
         for counter in pod_class.conflicts_with:
             nodes &= ~self._taken[counter]
+        for counter in pod_class.affinity:
+            if counter not in pod_class.counted_in:  # Otherwise the first of its kind may go anywhere.
+                nodes &= self._problem.affinity_domains.get(counter, nodes)
         return nodes
 
     def unable_to_pin(self, requests: PodRequests) -> NodeSet:

@@ -24,6 +24,7 @@ class Pinning:
     full_pcpus_only: bool = False
     single_numa_node: bool = False
     pod_scope: bool = False
+    strict_cpu_reservation: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,18 +64,33 @@ class Wave:
 
 
 @dataclass(frozen=True)
+class PinnedWorkload:
+    """The pods of one controller that qualify for exclusive CPUs, of which some had them before the first drain."""
+
+    namespace: str
+    kind: str
+    name: str
+    pinned: int
+    unpinned: int
+
+
+@dataclass(frozen=True)
 class CapacityPlan:
     verdict: Verdict
     waves: tuple[Wave, ...]
     findings: tuple[Finding, ...]
     deferred: tuple[str, ...] = ()  # Left out by `max_nodes`.
     down: tuple[str, ...] = ()  # Nodes of the fleet that are cordoned or not Ready already.
+    pinned_workloads: tuple[PinnedWorkload, ...] = ()  # For `lost_pinning`.
 
 
 @dataclass(frozen=True)
 class WaveCheck:
+    """A pod that is not modelled leaves the verdict at `fits` while only one node of the wave has such pods."""
+
     verdict: Verdict
     findings: tuple[Finding, ...]
+    postponed: tuple[str, ...] = ()  # Nodes in doubt beyond the first. They must not be drained with this wave.
 
 
 def parse_max_unavailable(value: object, total: int) -> int:

@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from .._common.selectors import Selector
+from .._common.errors import CpuManagerError
+from .._common.selectors import Requirement, Selector
+from .._kubelet.version import Version
 
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
 NODE_NAME = "metadata.name"  # `matchFields` is read as a requirement on this label, which every node is given.
+DECLARED_FEATURE = "status.declaredFeatures/"  # Likewise, each feature of a node becomes a label.
 CORDON_TAINT = "node.kubernetes.io/unschedulable"
 DOWN_TAINTS = (CORDON_TAINT, "node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+
+# Any other kind that owns a pod or a budget is an operator's.
+BUILT_IN_OWNERS = frozenset(
+    ("CronJob", "DaemonSet", "Deployment", "Job", "Node", "ReplicaSet", "ReplicationController", "StatefulSet")
+)
 
 NodeTerms = tuple[Selector, ...]  # Any one of them must match.
 
@@ -25,11 +34,19 @@ class Taint(NamedTuple):
 
 class Toleration(NamedTuple):
     key: str
-    value: str | None  # None takes any value.
+    operator: str
+    value: str
     effect: str
 
     def tolerates(self, taint: Taint) -> bool:
-        return self.key in ("", taint.key) and self.value in (None, taint.value) and self.effect in ("", taint.effect)
+        if self.key not in ("", taint.key) or self.effect not in ("", taint.effect):
+            return False
+        if self.operator in ("Exists", "Equal"):
+            return self.operator == "Exists" or self.value == taint.value
+        # Unlike in a label, a number in a taint may have no leading zero.
+        if self.operator in ("Gt", "Lt") and not re.fullmatch("0|-?[1-9][0-9]*", taint.value):
+            return False
+        return Requirement(self.key, self.operator, (self.value,)).accepts(taint.value)
 
 
 class PodTerm(NamedTuple):
@@ -49,10 +66,18 @@ class Spread(NamedTuple):
     honors_taints: bool
 
 
+class Owner(NamedTuple):
+    kind: str
+    name: str
+
+
 class HostPort(NamedTuple):
     protocol: str
     port: int
     address: str  # Empty for every address.
+
+    def collides_with(self, other: HostPort) -> bool:
+        return self[:2] == other[:2] and (self.address == other.address or "" in (self.address, other.address))
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -62,6 +87,12 @@ class PodRequests:
     memory: int
     exclusive: tuple[int, ...]  # The CPUs of each container that the static policy pins.
     exclusive_init: tuple[int, ...]  # The same for init containers, whose CPUs are used again.
+    # Only during an in-place resize: what the kubelet has granted, and so admits again when it restarts.
+    allocated: PodRequests | None = None
+
+    @property
+    def for_kubelet(self) -> PodRequests:
+        return self.allocated or self
 
     @property
     def exclusive_total(self) -> int:
@@ -75,12 +106,17 @@ class Rules:
     node_terms: NodeTerms
     tolerations: tuple[Toleration, ...]
     host_ports: tuple[HostPort, ...]
+    affinity: tuple[PodTerm, ...]
     anti_affinity: tuple[PodTerm, ...]
     spreads: tuple[Spread, ...]
     preferred_nodes: tuple[tuple[int, Selector], ...]
     preferred_pods: tuple[tuple[int, PodTerm], ...]  # Anti-affinity has a negative weight.
     soft_spreads: tuple[Spread, ...]
     default_scheduler: bool
+    node_features: tuple[str, ...]
+    ephemeral_volumes: tuple[str | None, ...]  # The StorageClass of each; None for the default one.
+    runtime_class: str | None
+    overhead: Mapping[str, int]
     unmodelled: tuple[str, ...]
 
     def tolerates(self, taint: Taint) -> bool:
@@ -97,7 +133,7 @@ class Pod:
     rules: Rules
     claims: tuple[str, ...]
     on_drain: Literal["moves", "stays", "vanishes"]
-    replica_set: str | None  # The scheduler spreads the pods of one by default.
+    owner: Owner | None
     state: Literal["ready", "unready", "pending", "completed"]
     priority: int
     preempts: bool
@@ -125,6 +161,13 @@ class Node:
     def down(self) -> bool:
         return self.cordoned or not self.ready
 
+    @property
+    def version(self) -> Version | None:
+        try:
+            return Version.parse(self.kubelet_version)
+        except CpuManagerError:
+            return None
+
 
 @dataclass(frozen=True, slots=True)
 class Budget:
@@ -136,9 +179,18 @@ class Budget:
     always_evicts_unready: bool
     expected_pods: int  # As its controller last counted them; 0 if it has not.
     uncounted: bool  # Its controller cannot count the pods, and so allows nothing.
+    owned_by_operator: bool
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class StorageClass:
+    allowed_nodes: NodeTerms
+    provisions: bool  # Otherwise it only hands out volumes that someone has made.
+    waits_for_pod: bool  # volumeBindingMode: WaitForFirstConsumer
+    default_since: str | None
 
 
 @dataclass
@@ -149,3 +201,7 @@ class Cluster:
     claims: dict[tuple[str, str], str] = field(default_factory=dict)  # The volume of each bound claim.
     volumes: dict[str, NodeTerms] = field(default_factory=dict)
     namespaces: dict[str, Mapping[str, str]] = field(default_factory=dict)
+    storage_classes: dict[str, StorageClass] = field(default_factory=dict)
+    # By StorageClass: whether any of its volumes is tied to some nodes.
+    volumes_have_topology: dict[str, bool] = field(default_factory=dict)
+    runtime_overheads: dict[str, Mapping[str, int]] = field(default_factory=dict)  # By RuntimeClass.

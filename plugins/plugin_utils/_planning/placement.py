@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import partial
@@ -17,8 +18,8 @@ from .problem import FULLY_SCORED_NODES, PodInfo, Problem
 from .rankings import Candidates, Rankings
 from .scoring import preference_scores
 
-# The most pods that a node's domain may hold already.
-Limit = tuple[Domains, Mapping[Hashable, int], int]
+# The fewest and the most pods that a node's domain may hold already.
+Limit = tuple[Domains, Mapping[Hashable, int], int, int]
 
 _FEW_DOMAINS = 16
 # Image locality and other small scores are not known here, so near ties may go either way.
@@ -85,7 +86,9 @@ class Placement:
         open_count = self._rankings.open_count(candidates)
         if not open_count:
             return None
-        limits = self._limits(pod_class) if pod_class.conflicts_with or pod_class.spreads else []
+        limits = self._limits(pod_class) if pod_class.conflicts_with or pod_class.spreads or pod_class.affinity else []
+        if among is None and pod_class.affinity:
+            among = _few_nodes_with_company(limits)
         nodes: Iterable[int]
         if among is not None:
             nodes = (node for node in among if self._rankings.is_open[node] and pod_class.eligible >> node & 1)
@@ -97,6 +100,10 @@ class Placement:
             nodes = members(pod_class.eligible & self.open)
         feasible = filter(partial(self._passes_filters, pod_class.requests, limits), nodes)
         return self._best(pod_class, list(islice(feasible, FULLY_SCORED_NODES)))
+
+    def has_capacity_for(self, requests: PodRequests) -> bool:
+        """On any open node, whatever the pod's rules say."""
+        return any(self._resources.has_capacity(requests, node) for node in members(self.open))
 
     def could_preempt(self, pod_info: PodInfo) -> bool:
         """Whether some node would take the pod once those of a lower priority had gone."""
@@ -125,10 +132,10 @@ class Placement:
 
     def _emptiest(self, requests: PodRequests, candidates: Candidates, limits: list[Limit]) -> int | None:
         # Whole zones are ruled out first: passing over their nodes one by one would take quadratic time.
-        for domains, counts, most in limits:
+        for domains, counts, fewest, most in limits:
             if len(domains.nodes) <= _FEW_DOMAINS:
-                crowded = frozenset(domain for domain, count in counts.items() if count > most)
-                candidates = self._rankings.without(candidates, domains, crowded)
+                ruled_out = frozenset(each for each in domains.nodes if not fewest <= counts.get(each, 0) <= most)
+                candidates = self._rankings.without(candidates, domains, ruled_out)
         if self._full and (requests, candidates) in self._full:
             return None
         chosen = self._rankings.emptiest(candidates, partial(self._passes_filters, requests, limits))
@@ -142,7 +149,10 @@ class Placement:
         return self._resources.has_capacity(requests, node) and (not limits or _within(limits, node))
 
     def _limits(self, pod_class: PodClass) -> list[Limit]:
-        limits: list[Limit] = [(counter.domains, self._counts[counter], 0) for counter in pod_class.conflicts_with]
+        limits: list[Limit] = [(counter.domains, self._counts[counter], 0, 0) for counter in pod_class.conflicts_with]
+        # The first of some pods that require each other's company may go anywhere.
+        if any(self._counts[counter] or counter not in pod_class.counted_in for counter in pod_class.affinity):
+            limits += [(counter.domains, self._counts[counter], 1, sys.maxsize) for counter in pod_class.affinity]
         return limits + [self._spread_limit(pod_class, spread) for spread in pod_class.spreads]
 
     def _spread_limit(self, pod_class: PodClass, rule: SpreadCounter) -> Limit:
@@ -157,7 +167,7 @@ class Placement:
                 if self._rankings.is_open[node]:
                     on_open_nodes[domains.of_node[node]] += count
         fewest = min(counts.values()) if len(counts) >= in_play >= rule.spread.min_domains else 0
-        return domains, counts, fewest + rule.spread.max_skew - (rule.counter in pod_class.counted_in)
+        return domains, counts, 0, fewest + rule.spread.max_skew - (rule.counter in pod_class.counted_in)
 
     def _account(self, pod_class: PodClass, node: int, sign: int) -> None:
         self._resources.account(pod_class.requests, node, sign)
@@ -185,4 +195,12 @@ class Placement:
 
 
 def _within(limits: list[Limit], node: int) -> bool:
-    return all(counts.get(domains.of_node[node], 0) <= most for domains, counts, most in limits)
+    return all(fewest <= counts.get(domains.of_node[node], 0) <= most for domains, counts, fewest, most in limits)
+
+
+def _few_nodes_with_company(limits: list[Limit]) -> list[int] | None:
+    """Where pod affinity leaves only a few nodes, looking at all the others would take long."""
+    for domains, counts, fewest, _ in limits:
+        if fewest and domains.one_node_each and len(counts) <= FULLY_SCORED_NODES:
+            return members(sum(domains.nodes[domain] for domain in counts))
+    return None

@@ -9,23 +9,28 @@ from .._common.errors import CpuManagerError
 from .._common.findings import Code, Finding, errors_in
 from .._common.wording import counted, nearest, shown
 from .admission import ADMISSION_IN_DOUBT, admission_findings
-from .drain_findings import BUDGET_UNCOUNTED, NOT_MODELLED, drain_findings
-from .findings import IN_DOUBT, doubt, proven_failure, proven_failure_of_order, try_repeatedly, waits
+from .drain_findings import BUDGET_UNCOUNTED, NOT_MODELLED, OPERATOR_BUDGET, doubtful_drains, drain_findings
+from .findings import IN_DOUBT, Trials, doubt, proven_failure, proven_failure_of_order, try_repeatedly, waits
 from .garbage_collection import collector_paused
 from .interface import CapacityPlan, NodeChange, PlanOptions, Verdict, WaveCheck, parse_max_unavailable
 from .objects import Cluster, Node
 from .problem import Problem
-from .search import search, worth_scoring
+from .search import confine_failure, search, worth_scoring
+from .shared_pool import shared_pool_findings
+from .unpinning import pinned_workloads, pinning_at_risk, turns_that_keep_pinning
 from .waves import SimulatedWaves, Width, described, groups_in_order, replay
-from .wording import listed
+from .wording import MAX_UNAVAILABLE, listed
 
 NODES_DOWN = Code("nodes_down_already", "warning", "Nodes that are down already count against max_unavailable.")
 TOO_MANY_DOWN = Code("too_many_nodes_down", "error", "More nodes have gone down than max_unavailable allows.")
 STAYS_CORDONED = Code("node_stays_cordoned", "info", "Someone else cordoned a target, so it stays cordoned.")
+WAVE_TOO_WIDE = Code("wave_too_wide", "warning", "More than one node of the next wave has a drain that is in doubt.")
 WIDTH_CAPPED = Code("wave_capped_by_forks", "info", "Ansible's forks make waves narrower than max_unavailable.")
 WAVES_NARROWED = Code("waves_narrowed", "info", "Capacity or budgets make waves narrower than max_unavailable.")
 
-_DOUBTS = {code.name for code in (ADMISSION_IN_DOUBT, BUDGET_UNCOUNTED, IN_DOUBT, NOT_MODELLED)}
+_DOUBTS = {
+    code.name for code in (ADMISSION_IN_DOUBT, BUDGET_UNCOUNTED, IN_DOUBT, NOT_MODELLED, OPERATOR_BUDGET, WAVE_TOO_WIDE)
+}
 
 
 @collector_paused()
@@ -36,23 +41,27 @@ def plan_waves(cluster: Cluster, changes: Mapping[str, NodeChange], options: Pla
     unavailable = parse_max_unavailable(options.max_unavailable, len(fleet))
     down = tuple(node.name for node in fleet if node.down)
     by_name = [cluster.nodes[name] for name in sorted(changes)]
-    names = [name for group in groups_in_order(by_name, changes, options.ordered) for name in group.nodes]
+    turns = turns_that_keep_pinning(cluster, changes, options)
+    names = [name for group in groups_in_order(by_name, changes, options.ordered, turns) for name in group.nodes]
     chosen = names[: options.max_nodes]
     if not chosen:
         return CapacityPlan("fits", (), (), (), down)
 
     changing = {name: changes[name] for name in chosen}
-    problem = Problem(cluster, changing, options, unscored=True)
-    findings = [*admission_findings(problem), *drain_findings(problem)]
+    problem = Problem(cluster, changing, options, unscored=True, turns=turns)
+    findings = [*admission_findings(problem), *drain_findings(problem), *shared_pool_findings(problem)]
     most = min(unavailable, options.max_width or unavailable)
-    width = Width(unavailable, most, frozenset(problem.position[name] for name in down))
-    run, trouble = search(problem, width, _verdict(findings))
+    doubtful = _doubtful_nodes(problem, findings) if options.ordered else frozenset()
+    width = Width(unavailable, most, frozenset(problem.position[name] for name in down), doubtful)
+    run, trouble = search(problem, width, refused=bool(errors_in(findings)))
     if not errors_in([*findings, *trouble]) and worth_scoring(problem, width, bool(trouble) or run.tight):
-        problem = Problem(cluster, changing, options)
-        run, trouble = search(problem, width, _verdict(findings))
+        problem = Problem(cluster, changing, options, turns=turns)
+        run, trouble = search(problem, width, refused=False)
     findings += [*trouble, *waits(problem, run, numbered=True), *_width_findings(problem, width, run)]
+    findings += pinning_at_risk(problem, run.waves)
+    deferred = tuple(names[len(chosen) :])
     return CapacityPlan(
-        _verdict(findings), described(problem, run), _sorted(findings), tuple(names[len(chosen) :]), down
+        _verdict(findings), described(problem, run), _sorted(findings), deferred, down, pinned_workloads(problem)
     )
 
 
@@ -68,9 +77,9 @@ def check_wave(
         *admission_findings(problem),
         *drain_findings(problem),
     ]
+    doubtful = _doubtful_nodes(problem, findings)
     if problem.drains and wave_nodes:
-        run = replay(problem, [tuple(problem.changes)], seed=0)
-        trials = try_repeatedly(problem, run)
+        run, trials = _simulate_one_wave(problem)
         if trials.failure is None:
             findings += waits(problem, run, numbered=False)
         elif proven := (
@@ -80,7 +89,31 @@ def check_wave(
             findings.append(proven)
         elif not errors_in(findings):
             findings.append(doubt(problem, trials, numbered=False))
-    return WaveCheck(_verdict(findings), _sorted(findings))
+            if len(wave_nodes) > 1:
+                confined = confine_failure(problem, trials, lambda rest, _: _simulate_one_wave(rest))
+                doubtful |= confined[1] if confined else frozenset(problem.changes)
+    in_doubt = [name for name in wave_nodes if problem.position[name] in doubtful]
+    if in_doubt[1:]:
+        findings.append(
+            WAVE_TOO_WIDE.finding(
+                f"The next wave holds {len(in_doubt)} nodes whose change is in doubt, and may take one: "
+                f"{listed(in_doubt)}.",
+                "Run the same command again: it plans from the cluster as it is now.",
+            )
+        )
+    # Planning anew would give the same wave, so one such node is no reason to halt.
+    verdict = _verdict([finding for finding in findings if finding.code != NOT_MODELLED.name])
+    return WaveCheck(verdict, _sorted(findings), tuple(in_doubt[1:]))
+
+
+def _simulate_one_wave(problem: Problem) -> tuple[SimulatedWaves, Trials]:
+    run = replay(problem, [tuple(problem.changes)], seed=0)
+    return run, try_repeatedly(problem, run)
+
+
+def _doubtful_nodes(problem: Problem, findings: list[Finding]) -> frozenset[int]:
+    admission = (finding.node for finding in findings if finding.code == ADMISSION_IN_DOUBT.name)
+    return frozenset(doubtful_drains(problem).union(problem.position[name] for name in admission if name))
 
 
 def _width_findings(problem: Problem, width: Width, run: SimulatedWaves) -> Iterator[Finding]:
@@ -97,7 +130,7 @@ def _width_findings(problem: Problem, width: Width, run: SimulatedWaves) -> Iter
         yield NODES_DOWN.finding(
             f"Cordoned or not Ready already: {listed(down)}. With max_unavailable at {width.unavailable}, "
             f"waves are {effect}.",
-            "Bring those nodes back first, or accept that more are out at once.",
+            f"Bring those nodes back first, or let more be out at once ({MAX_UNAVAILABLE}).",
         )
     if width.most < width.unavailable - len(down) and _fills_a_wave_with_nodes_to_spare(problem, width, run):
         yield WIDTH_CAPPED.finding(
@@ -133,7 +166,7 @@ def _newly_down(
         yield TOO_MANY_DOWN.finding(
             f"Cordoned or not Ready since the rollout began: {listed(new)}. With {listed(wave)}, "
             f"{len(down.union(wave))} nodes would be out, and max_unavailable allows {unavailable}.",
-            "Find out why they are down and bring them back, then run again.",
+            f"Bring them back, or let more be out at once ({MAX_UNAVAILABLE}). Then run again.",
         )
 
 

@@ -4,16 +4,49 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
-from typing import Any, Literal
+from functools import cache
+from typing import Any, Literal, NamedTuple
 
-from .._common.selectors import NOTHING, Requirement, Selector, from_expressions, from_labels, parse_selector
-from .objects import NODE_NAME, HostPort, NodeTerms, Pod, PodTerm, Rules, Spread, Toleration
-from .requests import Raw, requests_of
+from .._common.selectors import (
+    COMPARISONS,
+    LABEL_OPERATORS,
+    NOTHING,
+    Requirement,
+    Selector,
+    from_expressions,
+    from_labels,
+    parse_selector,
+)
+from .objects import NODE_NAME, HostPort, NodeTerms, Owner, Pod, PodTerm, Rules, Spread, Toleration
+from .requests import Raw, RequestsReader, amounts
+
+SCHEDULING_GATES = "scheduling gates"
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
-_RULE_FIELDS = ("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints", "schedulerName")
-_REPLICA_SETS = ("ReplicaSet", "ReplicationController", "StatefulSet")
+_RULE_FIELDS = (
+    "nodeSelector",
+    "affinity",
+    "tolerations",
+    "topologySpreadConstraints",
+    "schedulerName",
+    "runtimeClassName",
+    "overhead",
+)
+_NODE_OPERATORS = (*LABEL_OPERATORS, *COMPARISONS)
+_NODE_TERM_FIELDS = ("matchExpressions", "matchFields")
+_TOLERATION_OPERATORS = ("Equal", "Exists", *COMPARISONS)
+_TOLERATION_FIELDS = ("key", "operator", "value", "effect", "tolerationSeconds")
+_INLINE_DISKS = frozenset(("awsElasticBlockStore", "azureDisk", "gcePersistentDisk", "iscsi", "rbd"))
+
+
+class _Extras(NamedTuple):
+    """The rules that are scattered over a manifest, outside `_RULE_FIELDS`."""
+
+    host_ports: tuple[HostPort, ...]
+    node_features: tuple[str, ...]
+    ephemeral_volumes: tuple[str | None, ...]
+    unmodelled: tuple[str, ...]
 
 
 class PodReader:
@@ -22,6 +55,8 @@ class PodReader:
     def __init__(self) -> None:
         self._labels: dict[tuple[tuple[str, str], ...], Mapping[str, str]] = {}
         self._rules: dict[tuple[Any, ...], Rules] = {}
+        self._owner = cache(Owner)
+        self._requests = RequestsReader()
 
     def read(self, raw: Raw) -> Pod | None:
         """None for a pod that is on its way out."""
@@ -32,29 +67,31 @@ class PodReader:
         labels = metadata.get("labels") or {}
         labels = self._labels.setdefault(tuple(labels.items()), labels)
         owner = _controller(metadata)
+        if "kubernetes.io/config.mirror" in (metadata.get("annotations") or ()):
+            owner = {"kind": "Node", "name": spec.get("nodeName")}  # Older kubelets do not say so.
         volumes = spec.get("volumes") or ()
         return Pod(
             namespace=namespace,
             name=metadata["name"],
             node=sys.intern(spec["nodeName"]) if spec.get("nodeName") else None,
             labels=labels,
-            requests=requests_of(spec, status),
-            rules=self._rules_of(spec, namespace, labels),
+            requests=self._requests.read(spec, status),
+            rules=self._rules_of(spec, status, namespace, labels),
             claims=tuple(v["persistentVolumeClaim"]["claimName"] for v in volumes if v.get("persistentVolumeClaim")),
-            on_drain=_on_drain(metadata, owner),
-            replica_set=sys.intern(owner.get("name") or "") if owner.get("kind") in _REPLICA_SETS else None,
+            on_drain=_on_drain(owner),
+            owner=self._owner(owner.get("kind") or "", owner.get("name") or "") if owner else None,
             state=_state(spec, status),
             priority=int(spec.get("priority") or 0),
             preempts=spec.get("preemptionPolicy") != "Never",
             created=str(metadata.get("creationTimestamp") or ""),
         )
 
-    def _rules_of(self, spec: Raw, namespace: str, labels: Mapping[str, str]) -> Rules:
+    def _rules_of(self, spec: Raw, status: Raw, namespace: str, labels: Mapping[str, str]) -> Rules:
         written = repr([spec.get(name) for name in _RULE_FIELDS])
-        ports, unmodelled = _host_ports(spec), _unmodelled(spec)
-        key = (written, namespace, ports, unmodelled, tuple(labels.items()) if "atchLabelKeys" in written else ())
+        extras = (_host_ports(spec), _node_features(spec), _ephemeral_volumes(spec), _unmodelled(spec, status, labels))
+        key = (written, namespace, extras, tuple(labels.items()) if "atchLabelKeys" in written else ())
         if key not in self._rules:
-            self._rules[key] = _rules(spec, namespace, labels, ports, unmodelled)
+            self._rules[key] = _rules(spec, namespace, labels, _Extras(*extras))
         return self._rules[key]
 
 
@@ -66,7 +103,27 @@ def node_terms(required: Raw | None) -> NodeTerms:
 
 def _node_term(term: Raw) -> Selector:
     fields = tuple(field._replace(key=NODE_NAME) for field in from_expressions(term.get("matchFields")))
-    return from_expressions(term.get("matchExpressions")) + fields or NOTHING
+    selector = from_expressions(term.get("matchExpressions")) + fields
+    if _unknown_in_node_term(term):
+        # What we do not know must not rule a node out, or a refusal could be wrong.
+        return tuple(requirement for requirement in selector if requirement.operator in _NODE_OPERATORS)
+    return selector or NOTHING
+
+
+def _unknown_in_node_term(term: Raw) -> list[str]:
+    operators = (each.operator for field in _NODE_TERM_FIELDS for each in from_expressions(term.get(field)))
+    return [
+        *(f"the node selector operator {operator}" for operator in operators if operator not in _NODE_OPERATORS),
+        *(f"the node selector field {field}" for field in term if field not in _NODE_TERM_FIELDS and term[field]),
+    ]
+
+
+def _unknown_in_toleration(raw: Raw) -> list[str]:
+    operator = raw.get("operator") or "Equal"
+    return [
+        *([] if operator in _TOLERATION_OPERATORS else [f"the toleration operator {operator}"]),
+        *(f"the toleration field {field}" for field in raw if field not in _TOLERATION_FIELDS and raw[field]),
+    ]
 
 
 def _controller(metadata: Raw) -> Raw:
@@ -76,10 +133,8 @@ def _controller(metadata: Raw) -> Raw:
     return {}
 
 
-def _on_drain(metadata: Raw, owner: Raw) -> Literal["moves", "stays", "vanishes"]:
-    if owner.get("kind") in ("DaemonSet", "Node") or "kubernetes.io/config.mirror" in (
-        metadata.get("annotations") or ()
-    ):
+def _on_drain(owner: Raw) -> Literal["moves", "stays", "vanishes"]:
+    if owner.get("kind") in ("DaemonSet", "Node"):
         return "stays"
     return "moves" if owner else "vanishes"
 
@@ -107,31 +162,52 @@ def _host_ports(spec: Raw) -> tuple[HostPort, ...]:
     return tuple(found)
 
 
-def _unmodelled(spec: Raw) -> tuple[str, ...]:
+def _node_features(spec: Raw) -> tuple[str, ...]:
+    """From 1.35 the scheduler looks for these in a Node's `status.declaredFeatures`."""
+    found = []
+    if spec.get("hostNetwork") and spec.get("hostUsers") is False:
+        found.append("UserNamespacesHostNetworkSupport")
+    for container in (*(spec.get("containers") or ()), *(spec.get("initContainers") or ())):
+        for rule in container.get("restartPolicyRules") or ():
+            if rule.get("action") == "RestartAllContainers":
+                found.append("RestartAllContainersOnContainerExits")
+        for mount in container.get("volumeMounts") or ():
+            if mount.get("bindMountOptions"):
+                found.append("VolumeBindMountOptions")
+    return tuple(found)
+
+
+def _ephemeral_volumes(spec: Raw) -> tuple[str | None, ...]:
+    found = []
+    for volume in spec.get("volumes") or ():
+        if volume.get("ephemeral") is not None:
+            template = volume["ephemeral"].get("volumeClaimTemplate") or {}
+            found.append((template.get("spec") or {}).get("storageClassName"))
+    return tuple(found)
+
+
+def _unmodelled(spec: Raw, status: Raw, labels: Mapping[str, str]) -> tuple[str, ...]:
     found = []
     if not _has_default_scheduler(spec):
         found.append(f"the scheduler {spec['schedulerName']}")
-    if ((spec.get("affinity") or {}).get("podAffinity") or {}).get(_REQUIRED):
-        found.append("required pod affinity")
-    if spec.get("resourceClaims"):
+    if spec.get("resourceClaims") or status.get("extendedResourceClaimStatus"):
         found.append("resource claims")
     if spec.get("schedulingGates"):
-        found.append("scheduling gates")
+        found.append(SCHEDULING_GATES)
+    # `workloadRef` of 1.35 became `schedulingGroup`. The label is that of the coscheduling plugin.
+    if spec.get("schedulingGroup") or spec.get("workloadRef") or "scheduling.x-k8s.io/pod-group" in labels:
+        found.append("gang scheduling")
     for volume in spec.get("volumes") or ():
-        if "ephemeral" in volume:
-            found.append("a generic ephemeral volume")
-        elif not volume.keys().isdisjoint(("awsElasticBlockStore", "azureDisk", "gcePersistentDisk", "iscsi", "rbd")):
+        if not _INLINE_DISKS.isdisjoint(volume):
             found.append("a disk attached without a claim")
-    return tuple(dict.fromkeys(found))
+    return tuple(found)
 
 
 def _has_default_scheduler(spec: Raw) -> bool:
     return (spec.get("schedulerName") or "default-scheduler") == "default-scheduler"
 
 
-def _rules(
-    spec: Raw, namespace: str, labels: Mapping[str, str], ports: tuple[HostPort, ...], unmodelled: tuple[str, ...]
-) -> Rules:
+def _rules(spec: Raw, namespace: str, labels: Mapping[str, str], extras: _Extras) -> Rules:
     affinity = spec.get("affinity") or {}
     to_nodes, to_pods, from_pods = (
         affinity.get(kind) or {} for kind in ("nodeAffinity", "podAffinity", "podAntiAffinity")
@@ -142,10 +218,16 @@ def _rules(
     for raw in spec.get("topologySpreadConstraints") or ():
         spreads = soft_spreads if raw.get("whenUnsatisfiable") == "ScheduleAnyway" else hard_spreads
         spreads.append(_spread(raw, namespace, labels))
+    unmodelled = list(extras.unmodelled)
+    for term in (to_nodes.get(_REQUIRED) or {}).get("nodeSelectorTerms") or ():
+        unmodelled += _unknown_in_node_term(term)
+    for raw in spec.get("tolerations") or ():
+        unmodelled += _unknown_in_toleration(raw)
     return Rules(
         node_terms=tuple(selector + term for term in node_terms(to_nodes.get(_REQUIRED))),
         tolerations=tuple(_toleration(raw) for raw in spec.get("tolerations") or ()),
-        host_ports=ports,
+        host_ports=extras.host_ports,
+        affinity=tuple(_pod_term(raw, namespace, labels) for raw in to_pods.get(_REQUIRED) or ()),
         anti_affinity=tuple(_pod_term(raw, namespace, labels) for raw in from_pods.get(_REQUIRED) or ()),
         spreads=tuple(hard_spreads),
         preferred_nodes=tuple((raw["weight"], _node_term(raw["preference"])) for raw in to_nodes.get(_PREFERRED) or ()),
@@ -156,13 +238,17 @@ def _rules(
         ),
         soft_spreads=tuple(soft_spreads),
         default_scheduler=_has_default_scheduler(spec),
-        unmodelled=unmodelled,
+        node_features=extras.node_features,
+        ephemeral_volumes=extras.ephemeral_volumes,
+        runtime_class=spec.get("runtimeClassName"),
+        overhead=amounts(spec.get("overhead")),
+        unmodelled=tuple(dict.fromkeys(unmodelled)),
     )
 
 
 def _toleration(raw: Raw) -> Toleration:
-    value = None if raw.get("operator") == "Exists" else raw.get("value") or ""
-    return Toleration(raw.get("key") or "", value, raw.get("effect") or "")
+    operator = "Exists" if _unknown_in_toleration(raw) else raw.get("operator") or "Equal"
+    return Toleration(raw.get("key") or "", operator, raw.get("value") or "", raw.get("effect") or "")
 
 
 def _pod_term(raw: Raw, namespace: str, labels: Mapping[str, str]) -> PodTerm:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import copy
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from .interface import NodeChange, Pinning, PlanOptions
 from .nodesets import NodeIndex, NodeSet, node_set
-from .objects import Budget, Cluster, Pod
-from .pod_classes import PodClass, PodClassifier
+from .objects import BUILT_IN_OWNERS, Budget, Cluster, Pod
+from .pod_classes import PodClass, PodClassifier, PodCounter
 
 # Up to this size the scheduler scores every node. Above it, it scores a sample of at least as many.
 FULLY_SCORED_NODES = 100
@@ -21,6 +22,11 @@ MANAGEMENT_CORES = "management.workload.openshift.io/cores"
 class PodInfo(NamedTuple):
     pod: Pod
     pod_class: PodClass
+
+    @property
+    def is_predictable(self) -> bool:
+        """Whether a proof may count on its replacement: that is as large, and the default scheduler places it."""
+        return self.pod.rules.default_scheduler and self.pod.requests.allocated is None
 
 
 @dataclass(frozen=True)
@@ -32,14 +38,30 @@ class BudgetStatus:
     expected: int
     needed: int
     healthy: int
+    of_operator: bool  # Which may change it at any time, so no proof rests on it.
+    # Why it refuses evictions today, but perhaps not during the drain. Simulations leave such a budget out.
+    doubt: Literal["operator", "uncounted", "unready_pods"] | None
+
+    def protects(self, pod_info: PodInfo) -> bool:
+        """Whether this budget has a say in the pod's eviction."""
+        pod = pod_info.pod
+        if pod.state == "unready" and len(pod_info.pod_class.budgets) == 1:
+            return self.healthy < self.needed and not self.budget.always_evicts_unready
+        return pod.state != "pending"
 
 
 class Problem:
     def __init__(
-        self, cluster: Cluster, changes: Mapping[str, NodeChange], options: PlanOptions, unscored: bool = False
+        self,
+        cluster: Cluster,
+        changes: Mapping[str, NodeChange],
+        options: PlanOptions,
+        unscored: bool = False,
+        turns: Mapping[str, int] | None = None,
     ) -> None:
         """An unscored simulation of a large cluster scores no nodes: each pod goes to the emptiest."""
         self.options = options
+        self.turns = turns or {}  # The order that keeps pods pinned; see `groups_in_order`.
         self.nodes = sorted(cluster.nodes.values(), key=lambda node: node.name)
         self.position = {node.name: position for position, node in enumerate(self.nodes)}
         self.changes = {self.position[name]: change for name, change in changes.items()}
@@ -48,6 +70,9 @@ class Problem:
         self.unscored = unscored and not self.fully_scored
         self.drains = options.drain and len(self.nodes) > 1
         self.up: NodeSet = node_set(position for position, node in enumerate(self.nodes) if not node.down)
+
+        # Pods whose trouble has been reported already. Simulations go on past it, to judge the rest.
+        self.set_aside: frozenset[PodClass] = frozenset()
 
         self.running: list[list[PodInfo]] = [[] for _ in self.nodes]
         self.completed: list[list[Pod]] = [[] for _ in self.nodes]
@@ -65,6 +90,11 @@ class Problem:
                 for budget in pod_info.pod_class.budgets:
                     covered[budget].append(pod_info)
         self.pdbs = [_budget_status(budget, pods) for budget, pods in zip(cluster.budgets, covered, strict=True)]
+
+    def setting_aside(self, classes: frozenset[PodClass]) -> Problem:
+        other = copy.copy(self)
+        other.set_aside = classes
+        return other
 
     def name(self, node: int) -> str:
         return self.nodes[node].name
@@ -106,6 +136,26 @@ class Problem:
         return Counter(each.pod_class for each in self.leaving if each.pod.on_drain == "moves")
 
     @cached_property
+    def affinity_domains(self) -> dict[PodCounter, NodeSet]:
+        """For each required pod affinity, the nodes that can ever have a matching pod in their domain."""
+        wanted = {counter for each in self.leaving for counter in each.pod_class.affinity}
+        if not wanted:
+            return {}
+        pods = [*self.pending, *(each for running in self.running for each in running)]
+        highest = max(each.pod.priority for each in pods)
+        hosts: defaultdict[PodCounter, NodeSet] = defaultdict(int)
+        for pod, pod_class in pods:
+            home = self.position.get(pod.node or "")
+            for counter in wanted.intersection(pod_class.counted_in):
+                hosts[counter] |= 0 if home is None else 1 << home
+                if home is None or (pod.on_drain == "moves" and (home in self.changes or pod.priority < highest)):
+                    hosts[counter] |= pod_class.eligible if pod.rules.default_scheduler else self.index.all
+        return {
+            counter: sum(nodes for nodes in counter.domains.nodes.values() if nodes & hosts[counter])
+            for counter in wanted
+        }
+
+    @cached_property
     def target_pods(self) -> int:
         return sum(len(self.running[node]) for node in self.changes)
 
@@ -122,7 +172,18 @@ def _budget_status(budget: Budget, pods: list[PodInfo]) -> BudgetStatus:
         needed = max(0, scale - _share(budget.max_unavailable, scale))
     else:
         needed = _share(budget.min_available or 0, budget.expected_pods or expected)
-    return BudgetStatus(budget, pods, expected, needed, sum(each.pod.state == "ready" for each in pods))
+    healthy = sum(each.pod.state == "ready" for each in pods)
+    owners = {each.pod.owner for each in pods}
+    of_operator = budget.owned_by_operator or any(owner and owner.kind not in BUILT_IN_OWNERS for owner in owners)
+    status = BudgetStatus(budget, pods, expected, needed, healthy, of_operator, None)
+    if of_operator and (needed >= expected or any(len(each.pod_class.budgets) > 1 for each in pods)):
+        return replace(status, doubt="operator")
+    if needed < expected and budget.uncounted:
+        return replace(status, doubt="uncounted")
+    # A pod without a node may yet get one and turn Ready, which only a simulation can tell.
+    if healthy <= needed < expected and all(each.pod.node for each in pods):
+        return replace(status, doubt="unready_pods")
+    return status
 
 
 def _share(value: int | str, total: int) -> int:

@@ -13,9 +13,11 @@ from .nodesets import NodeSet, members
 from .packing import Item, can_be_packed
 from .pod_classes import PodCounter
 from .problem import PodInfo, Problem
-from .wording import listed, quantity
+from .wording import ALIGNMENT, RESERVATION, listed, quantity
 
-_ADD_CAPACITY = "Add nodes or larger ones, reserve less, or lower the requests or replicas of these pods"
+_ADD_CAPACITY = (
+    f"Add nodes or larger ones, reserve less ({RESERVATION}), or lower the requests or replicas of these pods"
+)
 _LARGEST_SETS = 200  # Sets of several nodes whose totals are checked.
 
 
@@ -139,7 +141,8 @@ def _without_any_node(problem: Problem, capacity: FreeCapacity) -> Proof | None:
             nodes = listed(problem.name(node) for node in members(pod_class.eligible))
             argument, remedy = f"They can use only {nodes}, cordoned or not Ready.", "Bring such a node back first."
         elif not capacity.allowed(pod_class):
-            argument = "Anti-affinity or a host port rules out every node that they could use."
+            rule = "Pod affinity, anti-affinity" if pod_class.affinity else "Anti-affinity"
+            argument = f"{rule} or a host port rules out every node that they could use."
             remedy = "Add a node that they can use, or relax the rule."
         elif not item.eligible:
             counts = listed(pod_class.requests.exclusive + pod_class.requests.exclusive_init)
@@ -147,7 +150,9 @@ def _without_any_node(problem: Problem, capacity: FreeCapacity) -> Proof | None:
                 f"Every node that they can use would refuse to pin containers of {counts} CPUs "
                 "(full-pcpus-only, single-numa-node, or too few CPUs beside the reserved ones)."
             )
-            remedy = "Make their CPU requests whole cores that fit one node's NUMA layout, or relax those settings."
+            remedy = (
+                f"Make their CPU requests whole cores that fit one NUMA node, or relax the alignment ({ALIGNMENT})."
+            )
         else:
             asked = (
                 quantity(resource, amount) for resource, amount in pod_class.requests.amounts if resource != "pods"

@@ -10,22 +10,34 @@ from typing import Any
 
 import yaml
 
-from .._cluster.client import ApiClient, Json
+from .._cluster.client import ApiClient, ApiError, Json
 from .._cluster.cordon import held_by_us, record_of
 from .._cluster.nodes import is_control_plane, is_cordoned, is_ready, zone_of
 from .._common.errors import CpuManagerError
 from .._common.findings import Code
 from .._common.selectors import NOTHING, Requirement, parse_selector
 from .garbage_collection import collector_paused
-from .objects import DOWN_TAINTS, NODE_NAME, Budget, Cluster, Node, NodeTerms, Taint
+from .objects import (
+    BUILT_IN_OWNERS,
+    DECLARED_FEATURE,
+    DOWN_TAINTS,
+    NODE_NAME,
+    Budget,
+    Cluster,
+    Node,
+    NodeTerms,
+    StorageClass,
+    Taint,
+)
 from .pods import PodReader, node_terms
 from .requests import amounts
 from .schema import first_flaw
 
 BAD_CLUSTER_DATA = Code("bad_cluster_data", "error", "A cluster file or an object in it cannot be read.")
 
-_EXPORT = "Write it with `kubectl get nodes,pods,pdb,pvc,pv,namespaces -A -o json`."
+_EXPORT = "Write it with `kubectl get nodes,pods,pdb,pvc,pv,namespaces,storageclasses,runtimeclasses -A -o json`."
 _DEEPEST = 100
+_DEFAULT_CLASS = [f"storageclass.{stage}kubernetes.io/is-default-class" for stage in ("", "beta.")]
 _PLACE_LABELS = {
     f"{prefix}.kubernetes.io/{name}": f"topology.kubernetes.io/{name}"
     for prefix in ("topology", "failure-domain.beta")
@@ -42,12 +54,28 @@ def read_cluster(api: ApiClient) -> Cluster:
     budgets = api.items(f"/apis/{policy}/poddisruptionbudgets")
     builder.add_all("PodDisruptionBudget", ({**budget, "apiVersion": policy} for budget in budgets))
     pods = builder.cluster.pods
-    if any(pod.claims for pod in pods):
+    rules = {pod.rules for pod in pods}
+    ephemeral = any(each.ephemeral_volumes for each in rules)
+    if ephemeral or any(pod.claims for pod in pods):
         builder.add_all("PersistentVolumeClaim", api.items("/api/v1/persistentvolumeclaims"))
         builder.add_all("PersistentVolume", api.items("/api/v1/persistentvolumes"))
-    if any(term.namespace_selector for pod in pods for term in pod.rules.anti_affinity):
+    if any(term.namespace_selector for each in rules for term in each.affinity + each.anti_affinity):
         builder.add_all("Namespace", api.items("/api/v1/namespaces"))
+    if ephemeral:
+        builder.add_all("StorageClass", _if_permitted(api, "/apis/storage.k8s.io/v1/storageclasses"))
+    if any(each.runtime_class for each in rules):
+        builder.add_all("RuntimeClass", _if_permitted(api, "/apis/node.k8s.io/v1/runtimeclasses"))
     return builder.cluster
+
+
+def _if_permitted(api: ApiClient, path: str) -> list[Json]:
+    """Roles made for 0.1.0 do not allow these lists. The pods that need them are then named as not modelled."""
+    try:
+        return list(api.items(path))
+    except ApiError as error:
+        if error.status not in (403, 404):
+            raise
+        return []
 
 
 @collector_paused()
@@ -110,7 +138,13 @@ class _Builder:
             claim = (raw["metadata"].get("namespace") or "default", raw["metadata"]["name"])
             cluster.claims[claim] = (raw.get("spec") or {}).get("volumeName") or ""
         elif kind == "PersistentVolume":
-            cluster.volumes[raw["metadata"]["name"]] = _volume_terms(raw)
+            terms = cluster.volumes[raw["metadata"]["name"]] = _volume_terms(raw)
+            if name := (raw.get("spec") or {}).get("storageClassName"):
+                cluster.volumes_have_topology[name] = cluster.volumes_have_topology.get(name) or terms != ((),)
+        elif kind == "StorageClass":
+            cluster.storage_classes[raw["metadata"]["name"]] = _storage_class(raw)
+        elif kind == "RuntimeClass":
+            cluster.runtime_overheads[raw["metadata"]["name"]] = amounts((raw.get("overhead") or {}).get("podFixed"))
         elif kind == "Namespace":
             cluster.namespaces[raw["metadata"]["name"]] = raw["metadata"].get("labels") or {}
 
@@ -128,6 +162,7 @@ def _node(raw: Json) -> Node:
     for old, new in _PLACE_LABELS.items():
         if old in labels:
             labels.setdefault(new, labels[old])
+    labels.update((DECLARED_FEATURE + feature, "") for feature in status.get("declaredFeatures") or ())
     taints = (raw.get("spec") or {}).get("taints") or ()
     return Node(
         name=name,
@@ -166,6 +201,24 @@ def _budget(raw: Json) -> Budget:
         always_evicts_unready=spec.get("unhealthyPodEvictionPolicy") == "AlwaysAllow",
         expected_pods=max(0, status.get("expectedPods") or 0) if current else 0,
         uncounted=sync_failed or (current and status.get("expectedPods") == 0),
+        owned_by_operator=any(
+            each.get("kind") not in BUILT_IN_OWNERS for each in metadata.get("ownerReferences") or ()
+        ),
+    )
+
+
+def _storage_class(raw: Json) -> StorageClass:
+    metadata = raw["metadata"]
+    is_default = any((metadata.get("annotations") or {}).get(key) == "true" for key in _DEFAULT_CLASS)
+    terms = tuple(
+        tuple(Requirement(each["key"], "In", tuple(each["values"])) for each in term.get("matchLabelExpressions") or ())
+        for term in raw.get("allowedTopologies") or ()
+    )
+    return StorageClass(
+        allowed_nodes=terms or ((),),
+        provisions=raw.get("provisioner") != "kubernetes.io/no-provisioner",
+        waits_for_pod=raw.get("volumeBindingMode") == "WaitForFirstConsumer",
+        default_since=str(metadata.get("creationTimestamp") or "") if is_default else None,
     )
 
 

@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._kubelet.quantity import millicores, parse_quantity
 from .objects import PodRequests
 
 Amounts = dict[str, int]
 Raw = Mapping[str, Any]
+_View = Callable[[Amounts, Raw], Amounts]  # From the spec's requests and the status to what counts.
+
+_STATUSES = ("containerStatuses", "initContainerStatuses")
+
+
+class _Container(NamedTuple):
+    kind: str
+    requests: Amounts
 
 
 @lru_cache(maxsize=8192, typed=True)
@@ -23,45 +31,100 @@ def amounts(raw: Raw | None) -> Amounts:
     return {resource: amount(resource, quantity) for resource, quantity in raw.items()} if raw else {}
 
 
+class RequestsReader:
+    """Replicas get the same object, which is worked out once."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, PodRequests] = {}
+
+    def read(self, spec: Raw, status: Raw) -> PodRequests:
+        relevant = [spec.get("resources"), spec.get("overhead"), status.get("qosClass")]
+        written = {}
+        for kind in ("initContainers", "containers"):
+            for container in spec.get(kind) or ():
+                resources = written[container.get("name")] = container.get("resources") or {}
+                relevant += (kind, container.get("restartPolicy"), resources)
+        if spec.get("resources") or status.get("extendedResourceClaimStatus") or _differs(written, status):
+            return requests_of(spec, status)
+        key = repr(relevant)
+        if key not in self._known:
+            self._known[key] = requests_of(spec, status)
+        return self._known[key]
+
+
+def _differs(written: Mapping[str, Raw], status: Raw) -> bool:
+    for kind in _STATUSES:
+        for container in status.get(kind) or ():
+            asked = written.get(container.get("name"), {}).get("requests")
+            actual, allocated = (container.get("resources") or {}).get("requests"), container.get("allocatedResources")
+            if (actual and actual != asked) or (allocated and allocated != asked):
+                return True
+    return False
+
+
 def requests_of(spec: Raw, status: Raw) -> PodRequests:
-    apps, inits = spec.get("containers") or (), spec.get("initContainers") or ()
-    resized = _resized(status)
-    infeasible = bool(resized) and _resize_is_infeasible(status)
+    """During an in-place resize a request has three values: desired, allocated by the kubelet, and in force."""
+    statuses = {each.get("name"): each for kind in _STATUSES for each in status.get(kind) or ()}
+    infeasible = _resize_is_infeasible(status)
 
-    def running_requests(container: Raw) -> Amounts:
-        granted = resized.get(container.get("name"))
-        if granted is None:
-            return _requests(container)
-        return granted if infeasible else _larger(_requests(container), granted)
+    def for_scheduler(desired: Amounts, reported: Raw) -> Amounts:
+        granted = _larger(_in_force(reported), amounts(reported.get("allocatedResources")))
+        return granted if granted and infeasible else _larger(desired, granted)
 
-    total: Amounts = {}
-    peak: Amounts = {}
-    for container in inits:
-        if _is_sidecar(container):
-            total = _sum(total, running_requests(container))
-        else:
-            peak = _larger(peak, _sum(total, _requests(container)))
-    for container in apps:
-        total = _sum(total, running_requests(container))
-    total = _larger(total, peak)
+    def for_kubelet(desired: Amounts, reported: Raw) -> Amounts:
+        return {**desired, **(amounts(reported.get("allocatedResources")) or _in_force(reported))}
 
-    pod_level = amounts((spec.get("resources") or {}).get("requests"))
-    total = _sum({**total, **pod_level, "pods": 1}, amounts(spec.get("overhead")))
+    def containers(view: _View) -> list[_Container]:
+        return [
+            _Container(
+                "app" if kind == "containers" else "sidecar" if each.get("restartPolicy") == "Always" else "init",
+                view(_requests(each), statuses.get(each.get("name"), {})),
+            )
+            for kind in ("initContainers", "containers")
+            for each in spec.get(kind) or ()
+        ]
+
+    def total(view: _View) -> tuple[tuple[str, int], ...]:
+        found = _containers_total(containers(view))
+        pod_level = amounts((spec.get("resources") or {}).get("requests"))
+        found.update({name: value for name, value in view(pod_level, status).items() if name in pod_level})
+        # A driver hands these out through a claim, so no Node lists them as allocatable.
+        for mapping in (status.get("extendedResourceClaimStatus") or {}).get("requestMappings") or ():
+            found.pop(mapping.get("resourceName"), None)
+        return tuple(_sum({**found, "pods": 1}, amounts(spec.get("overhead"))).items())
 
     exclusive: tuple[int, ...] = ()
     exclusive_init: tuple[int, ...] = ()
-    if not spec.get("resources") and _is_guaranteed([*inits, *apps], status):
-        exclusive = _whole_cpus([*filter(_is_sidecar, inits), *apps])
-        exclusive_init = _whole_cpus([container for container in inits if not _is_sidecar(container)])
-    return _shared(tuple(total.items()), exclusive, exclusive_init)
+    if not spec.get("resources") and _is_guaranteed(spec, status):
+        exclusive = _whole_cpus([each for each in containers(for_kubelet) if each.kind != "init"])
+        exclusive_init = _whole_cpus([each for each in containers(for_kubelet) if each.kind == "init"])
+    scheduled, admitted = total(for_scheduler), total(for_kubelet)
+    allocated = None if dict(scheduled) == dict(admitted) else _shared(admitted, exclusive, exclusive_init, None)
+    return _shared(scheduled, exclusive, exclusive_init, allocated)
+
+
+def _containers_total(containers: list[_Container]) -> Amounts:
+    """Sidecars run beside all that starts after them. Any other init container has ended by then."""
+    running: Amounts = {}
+    peak: Amounts = {}
+    for kind, requests in containers:
+        if kind == "init":
+            peak = _larger(peak, _sum(running, requests))
+        else:
+            running = _sum(running, requests)
+    return dict(_larger(running, peak))
 
 
 @lru_cache(maxsize=65536)
 def _shared(
-    total: tuple[tuple[str, int], ...], exclusive: tuple[int, ...], exclusive_init: tuple[int, ...]
+    total: tuple[tuple[str, int], ...],
+    exclusive: tuple[int, ...],
+    exclusive_init: tuple[int, ...],
+    allocated: PodRequests | None,
 ) -> PodRequests:
     asked = {resource: value for resource, value in total if value > 0}
-    return PodRequests(tuple(asked.items()), asked.get("cpu", 0), asked.get("memory", 0), exclusive, exclusive_init)
+    cpu, memory = asked.get("cpu", 0), asked.get("memory", 0)
+    return PodRequests(tuple(asked.items()), cpu, memory, exclusive, exclusive_init, allocated)
 
 
 def _requests(container: Raw) -> Amounts:
@@ -70,16 +133,8 @@ def _requests(container: Raw) -> Amounts:
     return amounts({**(resources.get("limits") or {}), **(resources.get("requests") or {})})
 
 
-def _resized(status: Raw) -> dict[str | None, Amounts]:
-    """What the kubelet has granted to each container, which differs from the spec during an in-place resize."""
-    return {
-        container.get("name"): _larger(
-            amounts(container["resources"].get("requests")), amounts(container.get("allocatedResources"))
-        )
-        for kind in ("containerStatuses", "initContainerStatuses")
-        for container in status.get(kind) or ()
-        if container.get("resources")
-    }
+def _in_force(reported: Raw) -> Amounts:
+    return amounts((reported.get("resources") or {}).get("requests"))
 
 
 def _resize_is_infeasible(status: Raw) -> bool:
@@ -89,22 +144,18 @@ def _resize_is_infeasible(status: Raw) -> bool:
     )
 
 
-def _is_sidecar(container: Raw) -> bool:
-    return container.get("restartPolicy") == "Always"
-
-
-def _is_guaranteed(containers: list[Raw], status: Raw) -> bool:
+def _is_guaranteed(spec: Raw, status: Raw) -> bool:
     if status.get("qosClass"):
         return status["qosClass"] == "Guaranteed"
-    for container in containers:
+    for container in (*(spec.get("initContainers") or ()), *(spec.get("containers") or ())):
         limits, requests = amounts((container.get("resources") or {}).get("limits")), _requests(container)
         if not all(limits.get(resource) and limits[resource] == requests[resource] for resource in ("cpu", "memory")):
             return False
     return True
 
 
-def _whole_cpus(containers: list[Raw]) -> tuple[int, ...]:
-    requested = (_requests(container).get("cpu", 0) for container in containers)
+def _whole_cpus(containers: list[_Container]) -> tuple[int, ...]:
+    requested = (container.requests.get("cpu", 0) for container in containers)
     return tuple(cpu // 1000 for cpu in requested if cpu > 0 and cpu % 1000 == 0)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._common.errors import CpuManagerError
+from .._common.selectors import LABEL_OPERATORS
 from .._kubelet.quantity import parse_quantity
 
 
@@ -30,14 +31,15 @@ _SHARE = Scalar(
     "a count or a percentage",
     lambda value: type(value) is int and value >= 0 or isinstance(value, str) and re.fullmatch("[0-9]{1,3}%", value),
 )
-_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
-_OPERATOR = Scalar(f"one of {', '.join(_OPERATORS)}", lambda value: value in _OPERATORS)
+_OPERATOR = Scalar(f"one of {', '.join(LABEL_OPERATORS)}", lambda value: value in LABEL_OPERATORS)
 _LABELS = {"*": _TEXT}
 _AMOUNTS = {"*": Scalar('a quantity such as "500m" or "1Gi"', _is_quantity)}
 _RESOURCES = {"requests": _AMOUNTS, "limits": _AMOUNTS}
 _EXPRESSIONS = [{"key!": _TEXT, "operator!": _OPERATOR, "values": [_TEXT]}]
 _SELECTOR = {"matchLabels": _LABELS, "matchExpressions": _EXPRESSIONS}
-_NODE_TERM = {"matchExpressions": _EXPRESSIONS, "matchFields": _EXPRESSIONS}
+# Kubernetes keeps adding operators here. One that we do not know is not modelled, and no flaw.
+_NODE_EXPRESSIONS = [{"key!": _TEXT, "operator!": _TEXT, "values": [_TEXT]}]
+_NODE_TERM = {"matchExpressions": _NODE_EXPRESSIONS, "matchFields": _NODE_EXPRESSIONS}
 _NODE_TERMS = {"nodeSelectorTerms": [_NODE_TERM]}
 _POD_TERM = {
     "topologyKey!": _TEXT,
@@ -56,7 +58,9 @@ _NODE_AFFINITY = {
     "preferredDuringSchedulingIgnoredDuringExecution": [{"weight!": _NUMBER, "preference!": _NODE_TERM}],
 }
 _PORTS = [{"hostPort": _NUMBER, "containerPort": _NUMBER, "protocol": _TEXT, "hostIP": _TEXT}]
-_CONTAINERS = [{"name": _TEXT, "resources": _RESOURCES, "ports": _PORTS}]
+_CONTAINERS = [
+    {"name": _TEXT, "resources": _RESOURCES, "ports": _PORTS, "restartPolicyRules": [{}], "volumeMounts": [{}]}
+]
 _STATUSES = [{"name": _TEXT, "resources": _RESOURCES, "allocatedResources": _AMOUNTS}]
 _CONDITIONS = [{"type!": _TEXT, "status!": _TEXT}]
 _METADATA = {
@@ -75,22 +79,36 @@ _POD_SPEC = {
     "overhead": _AMOUNTS,
     "priority": _NUMBER,
     "schedulerName": _TEXT,
+    "runtimeClassName": _TEXT,
     "nodeSelector": _LABELS,
     "affinity": {"nodeAffinity": _NODE_AFFINITY, "podAffinity": _POD_AFFINITY, "podAntiAffinity": _POD_AFFINITY},
-    "tolerations": [{"key": _TEXT, "value": _TEXT, "effect": _TEXT}],
+    "tolerations": [{"key": _TEXT, "operator": _TEXT, "value": _TEXT, "effect": _TEXT}],
     "topologySpreadConstraints": [{**_POD_TERM, "maxSkew!": _NUMBER, "minDomains": _NUMBER}],
-    "volumes": [{"persistentVolumeClaim": {"claimName!": _TEXT}}],
+    "volumes": [
+        {
+            "persistentVolumeClaim": {"claimName!": _TEXT},
+            "ephemeral": {"volumeClaimTemplate": {"spec": {"storageClassName": _TEXT}}},
+        }
+    ],
 }
 _KINDS: dict[str, dict[str, Any]] = {
     "Pod": {
         "spec!": _POD_SPEC,
-        "status": {"conditions": _CONDITIONS, "containerStatuses": _STATUSES, "initContainerStatuses": _STATUSES},
+        "status": {
+            "conditions": _CONDITIONS,
+            "containerStatuses": _STATUSES,
+            "initContainerStatuses": _STATUSES,
+            "resources": _RESOURCES,
+            "allocatedResources": _AMOUNTS,
+            "extendedResourceClaimStatus": {"requestMappings": [{"resourceName": _TEXT}]},
+        },
     },
     "Node": {
         "spec": {"unschedulable": _FLAG, "taints": [{"key!": _TEXT, "value": _TEXT, "effect!": _TEXT}]},
         "status!": {
             "allocatable!": {"cpu!": _AMOUNTS["*"], **_AMOUNTS},
             "conditions": _CONDITIONS,
+            "declaredFeatures": [_TEXT],
             "nodeInfo": {"kubeletVersion": _TEXT},
         },
     },
@@ -99,8 +117,10 @@ _KINDS: dict[str, dict[str, Any]] = {
         "status": {"expectedPods": _NUMBER, "observedGeneration": _NUMBER, "conditions": _CONDITIONS},
     },
     "PersistentVolumeClaim": {"spec": {"volumeName": _TEXT}},
-    "PersistentVolume": {"spec": {"nodeAffinity": {"required": _NODE_TERMS}}},
+    "PersistentVolume": {"spec": {"storageClassName": _TEXT, "nodeAffinity": {"required": _NODE_TERMS}}},
     "Namespace": {},
+    "StorageClass": {"allowedTopologies": [{"matchLabelExpressions": [{"key!": _TEXT, "values!": [_TEXT]}]}]},
+    "RuntimeClass": {"overhead": {"podFixed": _AMOUNTS}},
 }
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from .placement import Placement
 from .pod_classes import PodClass
+from .pods import SCHEDULING_GATES
 from .problem import PodInfo, Problem
 
 
@@ -34,10 +35,16 @@ class Outcome:
     blocked: list[Displaced] = field(default_factory=list)  # A budget refused their eviction for good.
     unschedulable: list[Displaced] = field(default_factory=list)  # Had no place when the wave was back.
     rejected: list[Rejection] = field(default_factory=list)  # Sent to a kubelet that turns them away.
+    short_of_capacity: bool = False  # A pod found every open node too full, and not merely ruled out.
 
     @property
     def failed(self) -> bool:
         return bool(self.blocked or self.unschedulable or self.rejected or self.preempting)
+
+    @property
+    def failed_classes(self) -> set[PodClass]:
+        displaced = self.blocked + self.unschedulable + self.preempting
+        return {each.pod_info.pod_class for each in displaced} | {each.pod_info.pod_class for each in self.rejected}
 
     @property
     def avoidably_pending(self) -> list[Displaced]:
@@ -56,7 +63,7 @@ class Simulation:
         self._moves: list[tuple[PodInfo, int, bool]] = []
         self._pending: dict[PodClass, list[PodInfo]] = {}
         for pod_info in sorted(problem.pending, key=lambda each: (-each.pod.priority, each.pod.created)):
-            if pod_info.pod.rules.default_scheduler and "scheduling gates" not in pod_info.pod_class.unmodelled:
+            if pod_info.pod.rules.default_scheduler and SCHEDULING_GATES not in pod_info.pod_class.unmodelled:
                 self._pending.setdefault(pod_info.pod_class, []).append(pod_info)
         self._place_pending(None)
         self._before = (self._placement.open, self._healthy, self._pending)
@@ -70,12 +77,18 @@ class Simulation:
         placement.close(wave)
         self._drain(wave, outcome)
         outcome.preempting = self._able_to_preempt(outcome.waited)
+        waiting = {each.pod_info.pod.requests for each in outcome.waited}
+        outcome.short_of_capacity = not all(map(placement.has_capacity_for, waiting))
         for node in wave:
             placement.reconfigure(node, changed=True)
             if self.problem.is_uncordoned_after(node):
                 placement.reopen(node)
         self._place_pending(wave)  # Those pods have been in the queue for longer.
         outcome.unschedulable = self._schedule(outcome.waited, outcome)
+        if set_aside := self.problem.set_aside:
+            outcome.rejected = [each for each in outcome.rejected if each.pod_info.pod_class not in set_aside]
+            for pods in (outcome.waited, outcome.preempting, outcome.unschedulable):
+                pods[:] = [each for each in pods if each.pod_info.pod_class not in set_aside]
         return outcome
 
     def undo(self, wave: Sequence[int]) -> None:
@@ -101,7 +114,7 @@ class Simulation:
         if not self.problem.unscored:
             self._chance.shuffle(leaving)
             return leaving
-        # An unscored simulation is played once, so in the order that is hardest on a greedy scheduler: the largest last.
+        # An unscored simulation is played once, so in the hardest order for a greedy scheduler: the largest last.
         # Replicas go together, while what they share is in the CPU's cache.
         replicas: defaultdict[PodClass, list[Displaced]] = defaultdict(list)
         for displaced in leaving:
@@ -133,6 +146,8 @@ class Simulation:
         pod, pod_class = displaced.pod_info
         for budget in pod_class.budgets:
             pdb, healthy = self.problem.pdbs[budget], self._healthy[budget]
+            if pdb.doubt or pod_class in self.problem.set_aside:
+                continue
             if _turns_ready(displaced.pod_info) and healthy <= pdb.needed:
                 return False
             if pod.state == "unready" and healthy < pdb.needed and not pdb.budget.always_evicts_unready:
@@ -145,7 +160,7 @@ class Simulation:
         return True
 
     def _schedule(self, queue: list[Displaced], outcome: Outcome) -> list[Displaced]:
-        """Places what can be placed and returns the rest. One pod's arrival can even out a spread for another."""
+        """Places what can be placed and returns the rest. One pod's arrival can satisfy the rule of another."""
         while True:
             left, unplaced = [], set()
             for displaced in queue:
@@ -156,7 +171,7 @@ class Simulation:
                     left.append(displaced)
                 elif reason := self._bind(displaced.pod_info, node):
                     outcome.rejected.append(Rejection(displaced.pod_info, node, reason))
-            if len(left) == len(queue) or not any(pod_class.spreads for pod_class in unplaced):
+            if len(left) == len(queue) or not any(each.spreads or each.affinity for each in unplaced):
                 return left
             queue = left
 
@@ -191,7 +206,7 @@ class Simulation:
 
 
 def _depends_on_others(pod_class: PodClass) -> bool:
-    return bool(pod_class.conflicts_with or pod_class.spreads)
+    return bool(pod_class.conflicts_with or pod_class.spreads or pod_class.affinity)
 
 
 def _turns_ready(pod_info: PodInfo) -> bool:

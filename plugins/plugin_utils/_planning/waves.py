@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice, product
 from typing import NamedTuple
 
 from .interface import NodeChange, Wave
 from .nodesets import members
-from .objects import Node
+from .objects import Node, Pod
 from .problem import Problem
 from .simulation import Outcome, Simulation
 
@@ -26,6 +26,7 @@ class Width(NamedTuple):
     unavailable: int  # Nodes that may be out at once, those that are down already among them.
     most: int
     down: frozenset[int]
+    doubtful: frozenset[int] = frozenset()  # A wave takes at most one of these.
 
 
 @dataclass
@@ -56,16 +57,21 @@ class SimulatedWaves:
         return self.failed or self.narrowed or any(outcome.avoidably_pending for outcome in self.outcomes)
 
 
-def groups_in_order(nodes: Sequence[Node], changes: Mapping[str, NodeChange], ordered: bool) -> list[Group]:
-    """Interrupted nodes, canaries, one zone after another, then the control plane. Else as in `nodes`."""
+def groups_in_order(
+    nodes: Sequence[Node], changes: Mapping[str, NodeChange], ordered: bool, turns: Mapping[str, int]
+) -> list[Group]:
+    """Interrupted nodes, canaries, one zone after another, then the control plane. Else as in `nodes`.
+
+    Within each of those, a node with a higher number in `turns` goes after those with a lower one or none.
+    """
     if not ordered:
         return [Group([node.name for node in nodes])]
     groups: list[Group] = []
     tried: set[str] = set()
-    for held, control_plane in ((True, False), (True, True), (False, False), (False, True)):
+    for held, control_plane, turn in product((True, False), (False, True), sorted({0, *turns.values()})):
         zones: dict[str | None, list[str]] = {}
         for node in nodes:
-            if (node.held_by_us, node.control_plane) == (held, control_plane):
+            if (node.held_by_us, node.control_plane, turns.get(node.name, 0)) == (held, control_plane, turn):
                 hardware, zone = changes[node.name].hardware, zones.setdefault(node.zone, [])
                 if hardware not in tried or control_plane:
                     groups.append(Group([node.name], canary=hardware not in tried))
@@ -82,10 +88,14 @@ def build_waves(problem: Problem, groups: Iterable[Group], width: Width, simulat
     simulation = Simulation(problem, seed=0) if problem.drains and simulate else None
     down = set(width.down)
     for group in groups:
-        queue = deque(problem.position[name] for name in group.nodes)
+        nodes = [problem.position[name] for name in group.nodes]
+        # Each wave starts with a doubtful node while there is one, so that they are not all left for the end.
+        limited = width.doubtful if width.most > 1 else frozenset()
+        doubtful = deque(node for node in nodes if node in limited)
+        queue = deque(node for node in nodes if node not in limited)
         most = width.most
-        while queue:
-            wave = widest = _next_nodes(queue, most, width.unavailable, down)
+        while doubtful or queue:
+            wave = widest = _next_nodes(chain(islice(doubtful, 1), queue), most, width.unavailable, down)
             if simulation and not run.failed:
                 wave, outcome = (
                     _narrowed(simulation, wave) if problem.options.ordered else (wave, simulation.play(wave))
@@ -95,8 +105,8 @@ def build_waves(problem: Problem, groups: Iterable[Group], width: Width, simulat
                 # Starting from the full width each time would take quadratic time in a full cluster.
                 most = min(width.most, max(most, 2 * len(wave)) if wave == widest else len(wave) * 5 // 4 + 1)
             chosen = set(wave)
-            for _ in widest:
-                queue.popleft()
+            for node in widest:
+                (doubtful if node in limited else queue).popleft()
             queue.extendleft(reversed([node for node in widest if node not in chosen]))
             down -= {node for node in wave if problem.is_uncordoned_after(node)}
             if group.canary:
@@ -137,7 +147,7 @@ def described(problem: Problem, run: SimulatedWaves) -> tuple[Wave, ...]:
     return tuple(waves)
 
 
-def _next_nodes(queue: deque[int], most: int, unavailable: int, down: set[int]) -> tuple[int, ...]:
+def _next_nodes(queue: Iterable[int], most: int, unavailable: int, down: set[int]) -> tuple[int, ...]:
     wave: list[int] = []
     out = len(down)
     for node in islice(queue, most):
@@ -148,10 +158,21 @@ def _next_nodes(queue: deque[int], most: int, unavailable: int, down: set[int]) 
     return tuple(wave)
 
 
-def _narrowed(simulation: Simulation, wave: tuple[int, ...]) -> tuple[tuple[int, ...], Outcome]:
+def _narrowed(simulation: Simulation, widest: tuple[int, ...]) -> tuple[tuple[int, ...], Outcome]:
+    """Drops nodes, but never the first, until no pod waits that would not wait for that node alone."""
+    wave, outcome = _without_waiting(simulation, widest, ())
+    if len(wave) == 1 < len(widest) and outcome.avoidably_pending and not (outcome.failed or outcome.short_of_capacity):
+        simulation.undo(wave)
+        return _without_waiting(simulation, widest, {each.pod_info.pod for each in outcome.waited})
+    return wave, outcome
+
+
+def _without_waiting(
+    simulation: Simulation, wave: tuple[int, ...], may_wait: Container[Pod]
+) -> tuple[tuple[int, ...], Outcome]:
     while True:
         outcome = simulation.play(wave)
-        waited = outcome.avoidably_pending
+        waited = [each for each in outcome.avoidably_pending if each.pod_info.pod not in may_wait]
         if len(wave) == 1 or not (waited or outcome.failed):
             return wave, outcome
         simulation.undo(wave)

@@ -60,6 +60,27 @@ def apart(app, key=HOSTNAME, **term):
     }
 
 
+def together(app, key=HOSTNAME, **term):
+    return {"podAffinity": apart(app, key, **term)["podAntiAffinity"]}
+
+
+def on_nodes(*requirements):
+    terms = [{"matchExpressions": [{"key": k, "operator": o, "values": v}]} for k, o, v in requirements]
+    return {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}
+
+
+def ephemeral(**claim):
+    return [{"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": claim}}}]
+
+
+def storage_class(name, default_since=None, **fields):
+    metadata = {"name": name}
+    if default_since:
+        annotations = {"storageclass.kubernetes.io/is-default-class": "true"}
+        metadata.update(creationTimestamp=default_since, annotations=annotations)
+    return {"kind": "StorageClass", "metadata": metadata, "volumeBindingMode": "WaitForFirstConsumer", **fields}
+
+
 def spread(app, key=ZONE, **extra):
     selector = {"matchLabels": {"app": app}}
     return [

@@ -5,6 +5,7 @@ from tests.unit.planning.manifests import (
     codes,
     message,
     node,
+    on_nodes,
     pinning,
     plan,
     pod,
@@ -85,3 +86,87 @@ def test_management_cores_are_not_cpu_and_are_weighed_against_the_reserved_cpus(
         result = plan(objects, {"a": NodeChange(pinning=pinning(8, reserved))})
         assert result.verdict == "fits"
         assert [(each.code, each.severity) for each in result.findings] == [("workload_partitioning", severity)]
+
+
+NO_EXECUTE = {"taints": [{"key": "broken", "effect": "NoExecute"}]}
+PORT = {"ports": [{"hostPort": 80}]}
+
+
+@pytest.mark.parametrize(
+    ("machine", "spec", "reason"),
+    [
+        ({}, {"nodeSelector": {"tier": "blue"}}, "NodeAffinity"),
+        ({"labels": {"tier": "blue"}}, {"nodeSelector": {"tier": "blue"}}, None),
+        ({"labels": {"tier": "blue"}}, {"affinity": on_nodes(("tier", "NotIn", ["blue"]))}, "NodeAffinity"),
+        (NO_EXECUTE, {}, "TaintToleration"),
+        (NO_EXECUTE, {"tolerations": [{"key": "broken", "operator": "Exists", "tolerationSeconds": 60}]}, None),
+        (NO_EXECUTE, {"owner": "Node"}, None),
+        ({**NO_EXECUTE, "version": "v1.21.0"}, {}, None),
+        ({"taints": [{"key": "dedicated", "effect": "NoSchedule"}]}, {}, None),
+        ({}, {"ports": [{"hostPort": 80, "hostIP": "10.0.0.1"}]}, "NodePorts"),
+        ({}, {"ports": [{"hostPort": 80, "protocol": "UDP"}]}, None),
+        ({"allocatable": {"pods": "1"}}, {}, "OutOfpods"),
+        ({"allocatable": {"hugepages-2Mi": "0"}}, {"requests": {"hugepages-2Mi": "2Mi"}}, "OutOfhugepages-2Mi"),
+        ({"allocatable": {"example.com/gpu": "0"}}, {"requests": {"example.com/gpu": "1"}}, None),
+    ],
+)
+def test_a_restart_checks_each_pod_against_the_node_again(machine, spec, reason):
+    result = plan(
+        [node("a", **machine), pod("proxy", "a", owner="Node", **PORT), pod("web-1", "a", **spec)], {"a": None}
+    )
+    assert result.verdict == ("does_not_fit" if reason else "fits")
+    assert not reason or f"shop/web-1 ({reason})" in message(result, "pod_would_be_rejected")
+
+
+def resizing(on, desired, allocated, reason="Deferred", **spec):
+    manifest = pod("web-1", on, desired, **spec)
+    granted = {"cpu": allocated, "memory": "64Mi"}
+    status = {"name": "main", "allocatedResources": granted, "resources": {"requests": granted}}
+    manifest["status"]["containerStatuses"] = [status]
+    manifest["status"]["conditions"].append({"type": "PodResizePending", "status": "True", "reason": reason})
+    return manifest
+
+
+@pytest.mark.parametrize(("desired", "allocated", "verdict"), [("3", "1", "fits"), ("1", "3", "does_not_fit")])
+def test_the_kubelet_admits_again_what_it_had_allocated_and_not_a_pending_resize(desired, allocated, verdict):
+    assert plan([node("a"), resizing("a", desired, allocated)], {"a": 2000}).verdict == verdict
+
+
+def test_a_pinned_pod_keeps_its_cpus_through_an_infeasible_resize():
+    change = NodeChange(pinning=pinning(8, {0, 8}, full_pcpus_only=True), resets_state=True)
+    assert (
+        plan([node("a", "16"), resizing("a", "3", "2", "Infeasible", guaranteed=True)], {"a": change}).verdict == "fits"
+    )
+
+
+@pytest.mark.parametrize(("reason", "verdict"), [("Deferred", "does_not_fit"), ("Infeasible", "fits")])
+def test_the_scheduler_keeps_capacity_free_for_a_deferred_resize(reason, verdict):
+    objects = [node("a"), node("b"), pod("db-1", "a", "2"), resizing("b", "3", "1", reason)]
+    assert plan(objects, {"a": 500}).verdict == verdict
+
+
+def test_the_replacement_of_a_pod_in_a_resize_may_have_either_size():
+    assert plan([node("a"), node("b", "2"), resizing("a", "3", "1")], {"a": 500}).verdict == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("cpus", "others", "strict", "warns"),
+    [
+        ([14], [], True, True),
+        ([14], [], False, False),
+        ([12], [], True, False),
+        ([6, 5, 8], [], True, True),
+        ([6, 6, 6], [], True, False),
+        ([14], [pod("agent", "a", "10m", "DaemonSet")], True, False),
+        ([12], [pod("agent", "a", "2", "DaemonSet", guaranteed=True)], True, True),
+    ],
+)
+def test_pinned_pods_that_can_empty_the_shared_pool_are_named(cpus, others, strict, warns):
+    pods = [pod(f"big-{number}", "a", str(count), guaranteed=True) for number, count in enumerate(cpus)]
+    change = NodeChange(14000, pinning=pinning(8, {0, 8}, strict_cpu_reservation=strict), resets_state=True)
+    result = plan([node("a", "32"), node("b", "32"), *pods, *others], {"a": change})
+    assert (result.verdict, "shop/big-0" in message(result, "shared_pool_may_empty")) == ("fits", warns)
+
+
+def test_the_shared_pool_can_also_empty_without_a_drain():
+    assert "shared_pool_may_empty" in codes(alone([14], pinning(8, {0, 8}, strict_cpu_reservation=True)))

@@ -89,3 +89,31 @@ def test_nodes_whose_local_volumes_share_a_budget_go_in_separate_waves():
     assert result.verdict == "fits"
     assert not any({"b", "c"} <= set(wave) for wave in waves(result))
     assert max(map(len, waves(result))) > 1
+
+
+def owned_by(kind, manifest):
+    manifest["metadata"]["ownerReferences"] = [{"kind": kind, "name": "db"}]
+    return manifest
+
+
+@pytest.mark.parametrize(
+    ("owner_of_pod", "budgets", "code"),
+    [
+        ("InstanceManager", [budget("db", minAvailable=1)], "budget_of_operator"),
+        ("StatefulSet", [owned_by("Cluster", budget("db", minAvailable=1))], "budget_of_operator"),
+        ("ReplicaSet", [owned_by("Deployment", budget("db", minAvailable=1))], "budget_never_allows"),
+        (
+            "ReplicaSet",
+            [budget("db", maxUnavailable=1), owned_by("CephCluster", budget("db", "second", maxUnavailable=1))],
+            "budget_of_operator",
+        ),
+    ],
+)
+def test_an_operator_may_lift_its_budget(owner_of_pod, budgets, code):
+    result = plan([*THREE, pod("db-1", "a", owner=owner_of_pod), *budgets], {"a": None})
+    assert (result.verdict, codes(result)) == ("unknown" if code == "budget_of_operator" else "does_not_fit", [code])
+
+
+def test_no_proof_rests_on_the_budget_of_an_operator():
+    objects = [node("a"), node("b", "500m"), pod("db-1", "a", "1"), pod("db-2", "a", "1")]
+    assert plan([*objects, owned_by("Cluster", budget("db", minAvailable=1))], {"a": None}).verdict == "unknown"

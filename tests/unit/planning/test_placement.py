@@ -8,25 +8,26 @@ from tests.unit.planning.manifests import (
     REQUIRED,
     ZONE,
     apart,
+    budget,
     codes,
+    ephemeral,
     message,
     mounts,
     node,
+    on_nodes,
     pinning,
     plan,
     pod,
     spread,
+    storage_class,
+    together,
     volume,
     waves,
 )
 
 SHRINK_A = {"a": 500}
 NO_SCHEDULE = [{"key": "dedicated", "value": "db", "effect": "NoSchedule"}]
-
-
-def on_nodes(*requirements):
-    terms = [{"matchExpressions": [{"key": k, "operator": o, "values": v}]} for k, o, v in requirements]
-    return {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}
+LEVEL = [{"key": "level", "value": "950", "effect": "NoSchedule"}]
 
 
 def port(address=""):
@@ -46,6 +47,15 @@ def port(address=""):
         ({"taints": NO_SCHEDULE}, {"tolerations": [{"key": "dedicated", "value": "db"}]}, True),
         ({"taints": NO_SCHEDULE}, {"tolerations": [{"key": "dedicated", "value": "web"}]}, False),
         ({"taints": [{"key": "dedicated", "effect": "PreferNoSchedule"}]}, {}, True),
+        ({"taints": LEVEL}, {"tolerations": [{"key": "level", "operator": "Gt", "value": "900"}]}, True),
+        ({"taints": LEVEL}, {"tolerations": [{"key": "level", "operator": "Gt", "value": "950"}]}, False),
+        ({"taints": LEVEL}, {"tolerations": [{"key": "level", "operator": "Lt", "value": "1000"}]}, True),
+        ({"taints": NO_SCHEDULE}, {"tolerations": [{"key": "dedicated", "operator": "Lt", "value": "1"}]}, False),
+        ({"labels": {"gen": "1_0"}}, {"affinity": on_nodes(("gen", "Gt", ["8"]))}, False),
+        ({"labels": {"os": "v5.15"}}, {"affinity": on_nodes(("os", "SemverGt", ["5.9.1"]))}, True),
+        ({"labels": {"os": "v5.15"}}, {"affinity": on_nodes(("os", "SemverEq", ["5.15.0"]))}, True),
+        ({"labels": {"os": "5.15.0-rc.2"}}, {"affinity": on_nodes(("os", "SemverLt", ["5.15.0"]))}, True),
+        ({"labels": {"os": "5.15.0-rc.10"}}, {"affinity": on_nodes(("os", "SemverLt", ["5.15.0-rc.9"]))}, False),
         ({"unschedulable": True}, {}, False),
         ({"ready": False}, {}, False),
         ({"allocatable": {"pods": "0"}}, {}, False),
@@ -118,21 +128,6 @@ def test_a_volume_with_an_old_zone_label_keeps_its_pod_in_that_zone():
         assert plan([*nodes, pod("db-0", "a", "1", volumes=mounts("data")), claim, disk], SHRINK_A).verdict == verdict
 
 
-@pytest.mark.parametrize(
-    ("spec", "named"),
-    [
-        ({"schedulerName": "volcano"}, "the scheduler volcano"),
-        ({"affinity": {"podAffinity": apart("db")["podAntiAffinity"]}}, "required pod affinity"),
-        ({"resourceClaims": [{"name": "gpu"}]}, "resource claims"),
-        ({"volumes": mounts("absent")}, "a volume claim"),
-    ],
-)
-def test_what_is_not_modelled_is_named_and_makes_waves_of_one(spec, named):
-    result = plan([*map(node, "abcde"), pod("web-1", "a", **spec)], dict.fromkeys("abcd"), max_unavailable=3)
-    assert (result.verdict, waves(result)) == ("unknown", [["a"], ["b"], ["c"], ["d"]])
-    assert f"shop/web-1 depends on {named}" in message(result, "constraint_not_modelled")
-
-
 def test_pods_that_are_finished_terminating_or_bare_need_no_place():
     leaving = pod("old-1", "a", "1")
     leaving["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
@@ -179,3 +174,94 @@ def test_the_scheduler_may_send_a_pod_where_the_kubelet_cannot_pin_it():
     result = plan([*objects, node("c", "16")], {"a": strict}, pinned={"c": strict.pinning})
     assert result.verdict == "unknown"
     assert "sent shop/odd-1 to c" in message(result, "placement_in_doubt")
+
+
+@pytest.mark.parametrize(
+    ("rule", "zone_of_c", "verdict"),
+    [
+        (together("db"), "x", "does_not_fit"),
+        (together("db", ZONE), "x", "fits"),
+        (together("db", ZONE), "y", "does_not_fit"),
+        (together("db", ZONE, namespaces=["other"]), "x", "does_not_fit"),
+        (together("db", ZONE, namespaceSelector={}), "x", "fits"),
+        (together("db", ZONE, namespaceSelector={"matchLabels": {"team": "x"}}), "y", "unknown"),
+        (together("db", "rack"), "x", "does_not_fit"),
+        (together("web"), "y", "fits"),
+    ],
+)
+def test_a_pod_needs_the_company_that_it_requires(rule, zone_of_c, verdict):
+    """The database's node is full."""
+    nodes = [node("a", labels={ZONE: "x"}), node("b", "1", {ZONE: "x"}), node("c", labels={ZONE: zone_of_c})]
+    assert plan([*nodes, pod("db-1", "b", "1"), pod("web-1", "a", "1", affinity=rule)], SHRINK_A).verdict == verdict
+
+
+def test_one_pod_must_match_all_terms_of_a_pod_affinity():
+    rule = together("db", ZONE)
+    rule["podAffinity"][REQUIRED] += together("cache", ZONE)["podAffinity"][REQUIRED]
+    objects = [*(node(name, labels={ZONE: "x"}) for name in "ab"), pod("db-1", "b"), pod("cache-1", "b")]
+    result = plan([*objects, pod("web-1", "a", affinity=rule)], {"a": None})
+    assert "Pod affinity" in message(result, "pod_has_no_place")
+
+
+def test_a_pod_follows_its_company_to_another_node():
+    objects = [*map(node, "abc"), pod("db-1", "a", "1"), pod("web-1", "a", "1", affinity=together("db"))]
+    result = plan(objects, SHRINK_A)
+    assert (result.verdict, codes(result)) == ("fits", [])
+    assert plan([node("a"), node("b", "1"), node("c", "1"), *objects[3:]], SHRINK_A).verdict == "unknown"
+
+
+def test_replicas_that_keep_together_cannot_leave_one_by_one():
+    objects = [*map(node, "ab"), *(pod(f"web-{number}", "a", affinity=together("web")) for number in range(3))]
+    assert plan(objects, {"a": None}).verdict == "fits"
+    result = plan([*objects, budget("web", maxUnavailable=1)], {"a": None})
+    assert "kept refusing" in message(result, "placement_in_doubt")
+
+
+def in_zone(zone):
+    return {"allowedTopologies": [{"matchLabelExpressions": [{"key": ZONE, "values": [zone]}]}]}
+
+
+SHARED_VOLUME = {"kind": "PersistentVolume", "metadata": {"name": "nfs-1"}, "spec": {"storageClassName": "fast"}}
+
+
+@pytest.mark.parametrize(
+    ("claim", "storage", "verdict"),
+    [
+        ({"storageClassName": "fast"}, [storage_class("fast"), *volume("web-1-scratch", HOSTNAME, "a")], "fits"),
+        ({"storageClassName": "fast"}, [storage_class("fast", **in_zone("y"))], "fits"),
+        ({"storageClassName": "fast"}, [storage_class("fast", **in_zone("x"))], "does_not_fit"),
+        ({}, [storage_class("old", "2020"), storage_class("new", "2025", **in_zone("x"))], "does_not_fit"),
+        ({"storageClassName": "fast"}, [storage_class("fast", volumeBindingMode="Immediate")], "unknown"),
+        ({"storageClassName": "fast"}, [storage_class("fast", volumeBindingMode="Immediate"), SHARED_VOLUME], "fits"),
+        ({"storageClassName": "fast"}, [storage_class("fast", provisioner="kubernetes.io/no-provisioner")], "unknown"),
+        ({"storageClassName": "fast"}, [], "unknown"),
+    ],
+)
+def test_an_ephemeral_volume_is_made_anew_where_its_class_allows(claim, storage, verdict):
+    nodes = [node("a", labels={ZONE: "x"}), node("b", labels={ZONE: "y"})]
+    assert plan([*nodes, *storage, pod("web-1", "a", "1", volumes=ephemeral(**claim))], SHRINK_A).verdict == verdict
+
+
+@pytest.mark.parametrize(("declaring", "verdict"), [("", "fits"), ("a", "does_not_fit"), ("ab", "fits")])
+def test_a_pod_needs_a_node_that_declares_its_features(declaring, verdict):
+    nodes = [node("a"), node("b")]
+    for each in nodes[: len(declaring)]:
+        each["status"]["declaredFeatures"] = ["UserNamespacesHostNetworkSupport"]
+    assert plan([*nodes, pod("web-1", "a", "1", hostNetwork=True, hostUsers=False)], SHRINK_A).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("of_pod", "of_class", "verdict"),
+    [({}, {}, "fits"), ({"cpu": "250m"}, {"cpu": "0.25"}, "fits"), ({}, {"cpu": "250m"}, "unknown")],
+)
+def test_a_replacement_gets_the_overhead_that_its_runtime_class_has_now(of_pod, of_class, verdict):
+    runtime = {"kind": "RuntimeClass", "metadata": {"name": "kata"}, "overhead": {"podFixed": of_class}}
+    objects = [node("a"), node("b"), runtime, pod("web-1", "a", runtimeClassName="kata", overhead=of_pod)]
+    assert plan(objects, SHRINK_A).verdict == verdict
+
+
+def test_a_device_that_a_claim_provides_need_not_be_allocatable():
+    web = pod("web-1", "a", requests={"example.com/gpu": "1"})
+    web["status"]["extendedResourceClaimStatus"] = {"requestMappings": [{"resourceName": "example.com/gpu"}]}
+    result = plan([node("a"), node("b"), web], SHRINK_A)
+    assert (result.verdict, codes(result)) == ("unknown", ["constraint_not_modelled"])

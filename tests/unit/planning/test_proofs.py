@@ -19,11 +19,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.unit.planning.manifests import (
+    HOSTNAME,
     ZONE,
     apart,
     budget,
     node,
     pod,
+    together,
 )
 
 NAMES = "abc"
@@ -78,3 +80,15 @@ def test_no_drain_that_is_proven_stuck_finishes_in_a_simulation(pods, spare, aft
     for number, wave in enumerate(order):
         if prove_drain_stuck(problem, capacity, wave, number) or prove_wave_stuck(problem, range(number), wave):
             assert all(replay(problem, order[: number + 1], seed).failed for seed in range(5))
+
+
+@settings(max_examples=100)
+@given(PODS, st.sampled_from(list(RULES)), st.sampled_from([HOSTNAME, ZONE]), SIZES, st.sets(st.sampled_from(NAMES)))
+def test_no_pod_with_an_affinity_is_proven_to_lack_a_place_that_a_simulation_finds(pods, app, key, after, targets):
+    objects = [node(name, "30", {ZONE: ZONES[name]}) for name in NAMES]
+    objects += [pod(f"{kind}-{number}", on, str(cpu), **RULES[kind]) for number, (kind, cpu, on) in enumerate(pods)]
+    objects.append(pod("follower-1", "a", "2", affinity=together(app, key)))
+    changes = {name: NodeChange(3000 * cpu) for name, cpu in zip(NAMES, after, strict=True) if name in {"a", *targets}}
+    problem = Problem(cluster_from_objects(objects), changes, PlanOptions())
+    if prove_no_place(problem, problem.changes):
+        assert all(replay(problem, [(each,) for each in problem.changes], seed).failed for seed in range(5))

@@ -18,11 +18,14 @@ from tests.unit.planning.manifests import (
     ZONE,
     apart,
     budget,
+    ephemeral,
     incident_d,
     mounts,
     node,
     pod,
     spread,
+    storage_class,
+    together,
     volume,
 )
 
@@ -108,6 +111,9 @@ RICH = [
     pod("db-1", "a", volumes=mounts("data"), tolerations=[{"key": "k", "operator": "Exists"}], priority=1, **RULED),
     {**budget("db", maxUnavailable=1), "status": {"expectedPods": 1, "observedGeneration": 1}},
     *volume("data", ZONE, "x"),
+    pod("web-1", "a", volumes=ephemeral(storageClassName="fast"), affinity=together("db"), runtimeClassName="kata"),
+    storage_class("fast", "2020", allowedTopologies=[{"matchLabelExpressions": [{"key": ZONE, "values": ["x"]}]}]),
+    {"kind": "RuntimeClass", "metadata": {"name": "kata"}, "overhead": {"podFixed": {"cpu": "1"}}},
 ]
 
 
