@@ -14,14 +14,16 @@ from pathlib import Path
 import conftest  # noqa: F401 (makes the collection importable)
 
 # isort: split
-from tests.differential.cluster_cases import LARGE, SMALL, draw
+from tests.differential.cluster_cases import LARGE, MEDIUM, SMALL, UNUSUAL, draw
 from tests.differential.scheduler_play import Result, play_all
 from tests.lab.site import Site
 
 LOGS = Path(".build/benchmarks")
+# Each with how many clusters are played, and how many at once.
+DRAWS = {"small": (SMALL, 200, 20), "unusual": (UNUSUAL, 100, 20), "medium": (MEDIUM, 12, 4), "large": (LARGE, 12, 4)}
 
 
-def report(results: list[Result], large: bool) -> bool:
+def report(results: list[Result], small: bool) -> bool:
     """The goals for the mix of clusters and for `unknown` are those of the small ones."""
 
     def having(**fields: object) -> list[Result]:
@@ -33,7 +35,7 @@ def report(results: list[Result], large: bool) -> bool:
     failed = having(ending="stranded") + having(ending="stuck")
     # A blocked drain has a Pending replacement behind it, unless its budget never allows an eviction.
     stranding = [each for each in failed if each.ending == "stranded" or "budget_never_allows" not in each.codes]
-    each_ending, near_capacity, unknown = (0, 0, 100) if large else (30, 50, 10)
+    each_ending, near_capacity, unknown = (30, 50, 10) if small else (0, 0, 100)
     full = [each for each in results if abs(each.fullness - 1) <= 0.1]
     rows = [
         ("rollouts that finish", having(ending="finished"), results, each_ending, 100),
@@ -70,14 +72,19 @@ def report(results: list[Result], large: bool) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=2)
-    parser.add_argument("--large", action="store_true", help="clusters of more than 100 nodes")
-    parser.add_argument("--clusters", type=int, help="200, or 12 large ones")
-    parser.add_argument("--at-once", type=int, help="20, or 4 large ones")
+    for name, meaning in (
+        ("unusual", "small clusters with pod affinity, ephemeral volumes, resizes and pods in doubt"),
+        ("medium", "clusters of 30 to 100 nodes with those pods"),
+        ("large", "clusters of more than 100 nodes"),
+    ):
+        parser.add_argument(f"--{name}", dest="draw", action="store_const", const=name, default="small", help=meaning)
+    parser.add_argument("--clusters", type=int, help="200 small, 100 unusual, or 12 of the others")
+    parser.add_argument("--at-once", type=int, help="20, or 4 medium or large ones")
     parser.add_argument("--resume", action="store_true", help=f"keep the clusters that the log in {LOGS} has")
     options = parser.parse_args()
 
-    size, clusters, at_once = (LARGE, 12, 4) if options.large else (SMALL, 200, 20)
-    path = LOGS / ("scheduler-large.jsonl" if options.large else "scheduler.jsonl")
+    size, clusters, at_once = DRAWS[options.draw]
+    path = LOGS / f"scheduler-{options.draw}.jsonl"
     LOGS.mkdir(parents=True, exist_ok=True)
     cases = [draw(options.seed, number, size) for number in range(options.clusters or clusters)]
     earlier = path.read_text().splitlines() if options.resume and path.exists() else []
@@ -90,7 +97,7 @@ def main() -> int:
             print(json.dumps(asdict(result)), file=log, flush=True)
         seconds = time.monotonic() - started
     print(f"{len(results)} clusters of seed {options.seed} in {seconds:.0f} s; each is a line of {path}")
-    return 0 if report(results, options.large) else 1
+    return 0 if report(results, options.draw == "small") else 1
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Plays a planned rollout through the lab's real scheduler, controllers and eviction API.
 
 The Node objects have no kubelets. In their stead this code marks bound pods Ready and changes the allocatable CPU.
+It also stands in for a provisioner of local volumes, and for an operator that lifts its budget after a cordon.
 """
 
 import contextlib
@@ -24,14 +25,22 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning impo
     plan_waves,
 )
 
-from tests.differential.cluster_cases import CASE_LABEL, Case, manifests
+from tests.differential.cluster_cases import CASE_LABEL, HOSTNAME, Case, manifests
 from tests.lab import places
 from tests.lab.api import ApiError
 from tests.lab.site import Site
 from tests.lab.waiting import wait_until
 from tests.lab.workloads import is_ready
 
-READ_KINDS = ("Node", "Pod", "PodDisruptionBudget", "PersistentVolumeClaim", "PersistentVolume")
+READ_KINDS = (
+    "Node",
+    "Pod",
+    "PodDisruptionBudget",
+    "PersistentVolumeClaim",
+    "PersistentVolume",
+    "StorageClass",
+    "RuntimeClass",
+)
 _READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
 HEARTBEAT_SECONDS = 15
 POLL_SECONDS = 0.06
@@ -42,6 +51,8 @@ RETRY_SECONDS = 1.5  # For the scheduler to look at its Pending pods again.
 class Result:
     case: str
     fullness: float
+    nodes: int
+    waves: int
     verdict: str
     codes: list[str]
     ending: str  # finished, stranded, stuck, or recovered: a pod had no place after some wave, but has at the end.
@@ -85,6 +96,8 @@ class Play:
                 "Pod",
                 "PersistentVolumeClaim",
                 "PersistentVolume",
+                "StorageClass",
+                "RuntimeClass",
                 "Node",
             ):
                 self._request("DELETE", self._path(kind), labelSelector=self.selector)
@@ -115,6 +128,7 @@ class Play:
                 live = self._with_heartbeats(check_wave, self._cluster(), wave.nodes, changes, options).verdict
             for node in wave.nodes:
                 self._cordon(node, True)
+            self._lift_budgets(wave.nodes)
             if self._drain(wave.nodes):
                 for node in wave.nodes:
                     self._patch_status(node, {"allocatable": {"cpu": f"{changes[node].allocatable_millicores}m"}})
@@ -135,7 +149,35 @@ class Play:
                 break
         codes = sorted({finding.code for finding in plan.findings})
         seen = ending, failed_wave, live_verdict, false_alarms, doubts, broken
-        return Result(self.case.name, self.case.fullness, plan.verdict, codes, *seen)
+        return Result(
+            self.case.name, self.case.fullness, len(self.case.machines), len(plan.waves), plan.verdict, codes, *seen
+        )
+
+    def _lift_budgets(self, cordoned: tuple[str, ...]) -> None:
+        for app in self.case.apps:
+            if app.rule == "operator" and any(home.name in cordoned for home in app.homes):
+                self.needed[app.name] = 0
+                path = self._path("PodDisruptionBudget", app.name)
+                self._request("PATCH", path, {"spec": {"minAvailable": 0}}, "merge-patch+json")
+
+    def _provision(self) -> None:
+        """The scheduler names its choice on the claim, and binds the pod once there is a volume."""
+        for claim in self._list("PersistentVolumeClaim"):
+            metadata, spec = claim["metadata"], claim["spec"]
+            node = metadata.get("annotations", {}).get("volume.kubernetes.io/selected-node")
+            if node and not spec.get("volumeName"):
+                term = {"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": [node]}]}
+                volume = {
+                    "accessModes": spec["accessModes"],
+                    "storageClassName": spec["storageClassName"],
+                    "capacity": spec["resources"]["requests"],
+                    "local": {"path": "/never-mounted"},
+                    "claimRef": {key: metadata[key] for key in ("namespace", "name", "uid")},
+                    "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
+                }
+                named = {"name": f"pvc-{metadata['uid']}", "labels": metadata["labels"]}
+                with _unless(409):
+                    self._request("POST", self._path("PersistentVolume"), {"metadata": named, "spec": volume})
 
     def _drain(self, nodes: tuple[str, ...]) -> bool:
         wait_until(self._nodes_and_claims_are_usable, f"the cordon in {self.case.name}", 180, self.interval)
@@ -187,6 +229,8 @@ class Play:
 
         def settled() -> list[dict] | None:
             self._heartbeat()
+            if self.case.has("ephemeral"):
+                self._provision()
             pods = [pod for pod in self._list("Pod") if _app(pod)]
             ready = Counter(_app(pod) for pod in pods if _is_ready(pod))
             self.budget_broken |= any(ready[app] < needed for app, needed in self.needed.items())
@@ -224,7 +268,8 @@ class Play:
             taints = {taint["key"] for taint in node["spec"]["taints"] if taint["key"].startswith("node.kubernetes.io")}
             if taints != ({"node.kubernetes.io/unschedulable"} if node["spec"].get("unschedulable") else set()):
                 return False
-        return all(claim["status"].get("phase") == "Bound" for claim in self._list("PersistentVolumeClaim"))
+        claims = [claim for claim in self._list("PersistentVolumeClaim") if not claim["spec"]["storageClassName"]]
+        return all(claim["status"].get("phase") == "Bound" for claim in claims)
 
     def _with_heartbeats(self, function, *arguments):
         """Planning several large clusters at once takes long enough for their nodes to be marked as lost."""
@@ -244,8 +289,9 @@ class Play:
 
     def _mark_ready(self, pod: dict) -> None:
         path = f"{self._path('Pod', pod['metadata']['name'])}/status"
+        resizing = {key: value for key, value in pod.get("status", {}).items() if key == "containerStatuses"}
         with _unless(404):
-            self._request("PATCH", path, {"status": _READY}, "strategic-merge-patch+json")
+            self._request("PATCH", path, {"status": {**_READY, **resizing}}, "strategic-merge-patch+json")
 
     def _patch_status(self, node: str, status: dict) -> None:
         self._request("PATCH", f"{self._path('Node', node)}/status", {"status": status}, "merge-patch+json")
@@ -254,7 +300,9 @@ class Play:
         return cluster_from_objects({**item, "kind": kind} for kind in READ_KINDS for item in self._list(kind))
 
     def _list(self, kind: str) -> list[dict]:
-        if kind.startswith("PersistentVolume") and not any(app.rule == "volume" for app in self.case.apps):
+        if kind.startswith("PersistentVolume") and not (self.case.has("volume") or self.case.has("ephemeral")):
+            return []
+        if kind.endswith("Class") and not self.case.has("ephemeral" if kind == "StorageClass" else "runtime"):
             return []
         if kind == "PodDisruptionBudget" and not any(app.budget for app in self.case.apps):
             return []
@@ -303,4 +351,8 @@ def _is_ready(pod: dict) -> bool:
 
 
 def _is_unschedulable(pod: dict) -> bool:
-    return any(each.get("reason") == "Unschedulable" for each in pod["status"].get("conditions", ()))
+    """A new pod is also turned away for a moment, until the claim of its ephemeral volume is there."""
+    return any(
+        each.get("reason") == "Unschedulable" and "ephemeral volume controller" not in each.get("message", "")
+        for each in pod["status"].get("conditions", ())
+    )

@@ -96,15 +96,20 @@ def test_a_wave_that_is_no_longer_sure_to_fit_is_stopped_before_its_cordon(site)
     request = {**STATIC, "cpu_manager_reserved_cpus": "3", "cpu_manager_hosts": "a1,a2"}
 
     with held_at(site, a1, request) as run:
-        site.apply(deployment("batch", schedulerName="another", nodeName=a2.node_name), wait=True)
+        strict = budget("batch", min_available=1)
+        strict["metadata"]["ownerReferences"] = [
+            {"apiVersion": "lab.example/v1", "kind": "Batch", "name": "x", "uid": "x"}
+        ]
+        site.apply(deployment("batch", nodeName=a2.node_name), strict, wait=True)
     result = run.wait()
+    site.delete("poddisruptionbudget", "batch")
     site.delete("deployment", "batch")
 
     report = report_of(result)
     assert result.rc != 0 and report["capacity_verdict"] == "fits"
     (halt,) = findings(report, "capacity_plan_outdated")
     assert "wave 2" in halt["message"]
-    (cause,) = findings(report, "constraint_not_modelled")
+    (cause,) = findings(report, "budget_of_operator")
     assert f"{site.namespace}/batch-" in cause["message"]
     assert waves_in(site, site.writes()[earlier:]) == [{"a1"}] and fingerprint(a2) == untouched
 
