@@ -13,10 +13,12 @@ from ..plugin_utils._actions.base import plain
 from ..plugin_utils._common.errors import CpuManagerError
 from ..plugin_utils._formats.documents import load_document
 from ..plugin_utils._kubelet.case import judge_case
+from ..plugin_utils._kubelet.limits import require_small
 
 
 def start_verdict(case: Mapping[str, Any]) -> dict[str, Any]:
     try:
+        require_small(case, "The input")
         # The findings quote text from files, which must never be templated.
         return wrap_var(judge_case(plain(case), load_document))
     except CpuManagerError as error:

@@ -8,8 +8,8 @@ DOCUMENTATION:
   description:
     - Tells whether a kubelet from 1.10 to 1.37 starts with a given configuration, machine and state files,
       which CPUs it reserves, and whether moving the state aside would be enough.
-    - Judges the CPU, memory and topology managers, the reservations and their feature gates.
-      Other settings are taken to be right.
+    - Judges the CPU, memory and topology managers, the reservations and their enforcement, their feature gates,
+      and the name of every flag. Other settings are taken to be right.
     - Reads no file and contacts no host.
   options:
     _input:
@@ -19,6 +19,7 @@ DOCUMENTATION:
       suboptions:
         kubelet_version:
           description: Such as V(v1.31.4+rke2r1). Quote a short one, or YAML turns 1.30 into 1.3.
+            A suffix marks a vendor's build, on which a flag that upstream lacks gives no verdict.
           type: str
           required: true
         cpus:
@@ -68,6 +69,13 @@ DOCUMENTATION:
           description: V(openshift) selects the rules of OpenShift's kubelet. Any other name means upstream's.
           type: str
           default: kubernetes
+        workload_partitioning:
+          description:
+            - Whether the node has C(/etc/kubernetes/openshift-workload-pinning). Needs O(_input.distribution=openshift).
+            - The kubelet then keeps the reserved CPUs out of its state file, and refuses a file that has them.
+          type: bool
+          default: false
+          version_added: 0.2.0
 
 EXAMPLES: |
   - name: Check that only the old state is in the way of the static policy

@@ -85,6 +85,12 @@ ODD_FIELDS = (
     {"evictionHard": {"memory.available": "0"}},
     {"featureGates": {"CPUManagerPolicyAlphaOptions": "true"}},
     {"featureGates": {"CpuManager": True}},
+    {"featureGates": {"SidecarContainers": False}},
+    {"featureGates": {"PodLevelResources": True}},
+    {"enforceNodeAllocatable": ["kube-reserved"]},
+    {"enforceNodeAllocatable": "pods"},
+    {"cgroupsPerQOS": False, "enforceNodeAllocatable": ["none"]},
+    {"cgroupsPerQOS": False, "enforceNodeAllocatable": ["pods"]},
 )
 ODD_FLAGS = (
     ["\N{EN DASH}cpu-manager-policy=static"],
@@ -110,6 +116,14 @@ ODD_FLAGS = (
     ["--eviction-hard=memory.available<100Mi"],
     ["--experimental-allocatable-ignore-eviction"],
     ["--feature-gates=CPUManagerPolicyAlphaOptions=yes"],
+    ["--cpu-manager=true"],
+    ["--kube-reserved=cpu=300m", "--memory=700Mi"],
+    ["--container-runtime=remote"],
+    ["--logtostderr"],
+    ["--iptables-drop-bit=15"],
+    ["--register-schedulable"],
+    ["--fail-swap-on=no"],
+    ["--max-pods"],
 )
 ODD_DROP_INS = ("", "cpuManagerPolicy: static\n", "# nothing\n", {})
 ODD_STATES = ("", "{}", "null", "[]", '{"policyName":"none","defaultCp', '{"policyName":"none","defaultCpuSet":"x"}')

@@ -10,6 +10,7 @@ from typing import Any
 from .._common.errors import CpuManagerError, Refused
 from .._common.findings import Code, Finding, errors_in
 from .._kubelet.cpuset import format_cpuset
+from .._kubelet.no_effect import no_effect_findings
 from .._kubelet.settings import FIELDS, Settings, merge_settings, needed_changes, same_value
 from .._node.flavor import OVERRIDDEN, Edit
 from .._node.protocol import Switch
@@ -131,7 +132,7 @@ def change_from(before: Reading, edit: Edit, requested: Settings) -> Change:
         tuple(writes),
         edit,
         tuple(resets),
-        findings=(*findings, *after.verdict.findings),
+        findings=(*findings, *after.verdict.findings, *no_effect_findings(after.effective, requested)),
         running_differs=_running_differs(before, requested),
     )
 

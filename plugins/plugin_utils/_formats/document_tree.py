@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 MAX_DEPTH = 100
 MAX_VALUES = 200_000  # An alias counts as everything that it stands for.
+MAX_EXPANSION = 100  # Values for each one that is written. Go's YAML library has such a limit too.
 
 
 @dataclass(eq=False)
@@ -24,6 +25,7 @@ class Node:
     aliases: list[Node] = field(default_factory=list)
     size: int = 1
     height: int = 0
+    characters: int = 0  # Of its scalars, with aliases followed.
 
     @property
     def resolved(self) -> Node:

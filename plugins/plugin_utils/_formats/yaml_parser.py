@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from .document_tree import MAX_DEPTH, MAX_VALUES, Entry, Node
-from .text import FALSE_SPACE, false_space_cause, line_number, malformed, over_limit
+from .document_tree import MAX_DEPTH, MAX_EXPANSION, MAX_VALUES, Entry, Node
+from .text import FALSE_SPACE, MAX_CHARACTERS, false_space_cause, line_number, malformed, over_limit
 from .yaml_scalars import typed
 
 LOADER: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -86,7 +86,9 @@ class _Builder:
         self.events: Iterator[Any] = yaml.parse(text, LOADER)
         self.anchors: dict[str, Node] = {}
         self.unfinished: set[Node] = set()
+        self.written = 0
         self.values = 0
+        self.characters = 0
 
     def document(self) -> Node | None:
         next(self.events)
@@ -107,10 +109,7 @@ class _Builder:
         else:
             kind: Any = "map" if isinstance(event, yaml.MappingStartEvent) else "list"
             node = Node(kind, event.start_mark.index, event.end_mark.index, style="flow" if event.flow_style else "")
-        self.values += node.size
-        if self.values > MAX_VALUES:
-            cause = f"the file holds more than {MAX_VALUES} values, counting what its aliases stand for"
-            raise over_limit(self.path, self._line(node), cause)
+        self._count(node)
         if depth + node.height > MAX_DEPTH:
             raise over_limit(self.path, self._line(node), f"values are nested more than {MAX_DEPTH} deep")
         if node.kind != "alias" and event.anchor:
@@ -120,13 +119,28 @@ class _Builder:
             self._fill(node, depth)
         return node
 
+    def _count(self, node: Node) -> None:
+        self.written += 1
+        self.values += node.size
+        self.characters += node.characters
+        if self.values > MAX_VALUES:
+            limit = f"{MAX_VALUES} values"
+        elif self.values > MAX_EXPANSION * self.written:
+            limit = f"{MAX_EXPANSION} values for each one that is written"
+        elif self.characters > MAX_CHARACTERS:
+            limit = f"{MAX_CHARACTERS} characters"
+        else:
+            return
+        cause = f"the file holds more than {limit}, counting what its aliases stand for"
+        raise over_limit(self.path, self._line(node), cause)
+
     def _alias(self, event: Any) -> Node:
         node = Node("alias", event.start_mark.index, event.end_mark.index, target=self.anchors.get(event.anchor))
         if node.target is None:
             raise malformed(self.path, self._line(node), "an alias has no anchor before it")
         if node.target in self.unfinished:
             raise malformed(self.path, self._line(node), "an alias is inside its own anchor")
-        node.size, node.height = node.target.size, node.target.height
+        node.size, node.height, node.characters = node.target.size, node.target.height, node.target.characters
         node.target.aliases.append(node)
         return node
 
@@ -135,6 +149,7 @@ class _Builder:
         is_typed = event.tag in _TYPED_TAGS or not (event.style or event.tag)
         value = typed(spelling) if is_typed else spelling
         node = Node("scalar", event.start_mark.index, event.end_mark.index, value, spelling, event.style or "")
+        node.characters = len(spelling)
         if node.style in ("|", ">"):
             written = self.text[node.start : node.end]
             keeps_blank_lines = re.match(r"[^|>]*[|>]\d?\+", written)
@@ -144,7 +159,7 @@ class _Builder:
 
     def _fill(self, node: Node, depth: int) -> None:
         self.unfinished.add(node)
-        values_before = self.values
+        values_before, characters_before = self.values, self.characters
         while not _closes_collection(event := next(self.events)):
             child = self._node(event, depth + 1)
             entry = self._pair(child, depth) if node.kind == "map" else self._item(node, child)
@@ -153,6 +168,7 @@ class _Builder:
         # The end event of a block lies after the comments that follow it.
         node.end = node.entries[-1].end if node.is_block else event.end_mark.index
         node.size += self.values - values_before
+        node.characters = self.characters - characters_before
         self.unfinished.remove(node)
 
     def _pair(self, key: Node, depth: int) -> Entry:

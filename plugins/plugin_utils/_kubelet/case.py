@@ -10,10 +10,12 @@ from typing import Any
 
 from .._common.errors import CpuManagerError
 from .._common.wording import nearest, shown
-from .cpuset import format_cpuset, parse_cpuset
+from .cpuset import CpuLists, format_cpuset
 from .documents import HEADER
-from .effective import DROP_IN_VARIABLE, KubeletInputs, drop_in_order
+from .effective import DROP_IN_VARIABLE, KubeletInputs, drop_in_order, resolve
 from .flags import last_value
+from .limits import MOST_NUMA_NODES, require_few
+from .no_effect import no_effect_findings
 from .quantity import parse_quantity
 from .topology import Topology
 from .verdict import Machine, predict_start
@@ -36,6 +38,7 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "uncore_caches": ((list,), "a list of CPU lists"),
     "environment": ((dict,), "a map of variables"),
     "distribution": ((str,), "a name"),
+    "workload_partitioning": ((bool,), "true or false"),
 }
 
 
@@ -45,12 +48,16 @@ def judge_case(case: Any, load: Loader) -> dict[str, Any]:
     root_dir = last_value(inputs.flags, "root-dir") or "/var/lib/kubelet"
     states = _state_text(case.get("state")), _state_text(case.get("memory_state"))
     verdict = predict_start(inputs, _machine(case), *states, root_dir)
+    findings = list(verdict.findings)
+    if verdict.starts or verdict.reset_fixes:
+        effective = resolve(inputs)
+        findings += no_effect_findings(effective, effective.settings)
     return {
         "starts": verdict.starts,
         "reserved_cpus": None if verdict.reserved_cpus is None else format_cpuset(verdict.reserved_cpus),
         "reset_fixes": verdict.reset_fixes,
         "resets": list(verdict.resets),
-        "findings": [finding.as_dict() for finding in verdict.findings],
+        "findings": [finding.as_dict() for finding in findings],
     }
 
 
@@ -86,6 +93,7 @@ def _wrong_type(key: str) -> CpuManagerError:
 
 def _inputs(case: Mapping[str, Any], load: Loader) -> KubeletInputs:
     given = case.get("drop_ins") or {}
+    require_few(given, "drop-ins")
     if isinstance(given, list):
         named = [(f"drop-in {number}", content) for number, content in enumerate(given, start=1)]
     else:
@@ -93,7 +101,7 @@ def _inputs(case: Mapping[str, Any], load: Loader) -> KubeletInputs:
     config, environment, flags = case.get("config"), case.get("environment"), case.get("flags") or []
     if given and last_value(flags, "config-dir") is None:
         flags = [*flags, "--config-dir=drop_ins"]
-    return KubeletInputs(
+    inputs = KubeletInputs(
         Version.parse(case["kubelet_version"]),
         flags,
         None if config is None else _document(config, "config", load) or {},
@@ -101,7 +109,11 @@ def _inputs(case: Mapping[str, Any], load: Loader) -> KubeletInputs:
         "config",
         {DROP_IN_VARIABLE: "on"} if environment is None else environment,
         case.get("distribution") or "kubernetes",
+        bool(case.get("workload_partitioning")),
     )
+    if inputs.workload_partitioning and not inputs.is_openshift4:
+        raise CpuManagerError("Only OpenShift 4 has workload_partitioning.", "Give `distribution: openshift` with it.")
+    return inputs
 
 
 def _document(content: Any, name: str, load: Loader) -> Any:
@@ -125,7 +137,9 @@ def _machine(case: Mapping[str, Any]) -> Machine:
     topology = Topology.from_rows(case["cpus"])
     if memory and (missing := sorted(set(topology.numa_nodes) - set(memory))):
         raise CpuManagerError(f"numa_memory lacks NUMA node {missing[0]}.", "Give the size of each node, or of none.")
-    caches = {cpu: cache for cache, cpus in enumerate(case.get("uncore_caches") or []) for cpu in parse_cpuset(cpus)}
+    require_few({*topology.numa_nodes, *memory, *hugepages}, "NUMA nodes", MOST_NUMA_NODES)
+    lists = CpuLists()
+    caches = {cpu: cache for cache, cpus in enumerate(case.get("uncore_caches") or []) for cpu in lists.parse(cpus)}
     return Machine(topology, memory or None, hugepages, sum(memory.values()) if memory else None, caches or None)
 
 

@@ -9,7 +9,8 @@ from typing import Any
 from .._common.errors import CpuManagerError
 from .._common.wording import shown
 from .checksum import BadState, WrongChecksum, dump_map, fnv32a, load_struct, payload_of, struct, typed, unsigned
-from .cpuset import parse_cpuset
+from .cpuset import CpuLists, TooManyCpus
+from .limits import MOST_LISTED_CPUS
 
 CPU_STATE_FILE = "cpu_manager_state"
 
@@ -26,8 +27,11 @@ class CpuState:
 
     @property
     def assigned_cpus(self) -> frozenset[int]:
-        containers = (cpus for pod in self.entries.values() for cpus in pod.values())
-        return frozenset().union(*containers, *self.pod_entries.values())
+        return self.container_cpus.union(*self.pod_entries.values())
+
+    @property
+    def container_cpus(self) -> frozenset[int]:
+        return frozenset().union(*(cpus for pod in self.entries.values() for cpus in pod.values()))
 
     @property
     def by_container_id(self) -> bool:
@@ -92,7 +96,7 @@ def cpu_checksum(document: Mapping[str, Any], layout: str, suffix: str = "") -> 
     else:
         dumped = "(map[string]map[string]string)" + dump_map(entries, _dump_containers)
     if layout == "v3":
-        dumped += " PodEntries:(state.PodCPUAssignments)" + dump_map(_pod_entries(fields), _dump_pod)
+        dumped += " PodEntries:(state.PodCPUAssignments)" + dump_map(_pod_entries(fields, CpuLists()), _dump_pod)
     return fnv32a(
         f"(*state.CPUManagerCheckpoint{suffix}){{PolicyName:(string){_text(fields.get('policyname'))}"
         f" DefaultCPUSet:(string){_text(fields.get('defaultcpuset'))} Entries:{dumped} Checksum:(checksum.Checksum)0}}"
@@ -108,28 +112,34 @@ def _dump_pod(cpus: frozenset[int]) -> str:
 
 
 def _content(fields: Mapping[str, Any], layout: str) -> CpuState:
-    state = CpuState(_text(fields.get("policyname")), _cpus(fields.get("defaultcpuset")), {}, layout)
+    lists = CpuLists()
+    state = CpuState(_text(fields.get("policyname")), _cpus(fields.get("defaultcpuset"), lists), {}, layout)
     entries = typed(fields.get("entries"), dict)
     if state.by_container_id:
-        return replace(state, entries={name: {name: _cpus(cpus)} for name, cpus in entries.items()})
+        return replace(state, entries={name: {name: _cpus(cpus, lists)} for name, cpus in entries.items()})
     return replace(
         state,
-        entries={uid: {name: _cpus(cpus) for name, cpus in typed(pod, dict).items()} for uid, pod in entries.items()},
-        pod_entries={} if layout == "v2" else _pod_entries(fields),
+        entries={
+            uid: {name: _cpus(cpus, lists) for name, cpus in typed(pod, dict).items()} for uid, pod in entries.items()
+        },
+        pod_entries={} if layout == "v2" else _pod_entries(fields, lists),
     )
 
 
-def _pod_entries(fields: Mapping[str, Any]) -> dict[str, frozenset[int]]:
-    return {uid: _cpus(struct(entry).get("cpuset")) for uid, entry in typed(fields.get("podentries"), dict).items()}
+def _pod_entries(fields: Mapping[str, Any], lists: CpuLists) -> dict[str, frozenset[int]]:
+    pods = typed(fields.get("podentries"), dict)
+    return {uid: _cpus(struct(entry).get("cpuset"), lists) for uid, entry in pods.items()}
 
 
 def _text(value: Any) -> str:
     return typed(value, str)
 
 
-def _cpus(value: Any) -> frozenset[int]:
+def _cpus(value: Any, lists: CpuLists) -> frozenset[int]:
     text = _text(value)
     try:
-        return parse_cpuset(text)
+        return lists.parse(text)
+    except TooManyCpus:
+        raise BadState(f"names more CPUs than the limit of {MOST_LISTED_CPUS}, counting all its lists") from None
     except CpuManagerError:
         raise BadState(f"has {shown(text)} in place of a CPU list") from None

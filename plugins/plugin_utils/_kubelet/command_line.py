@@ -2,56 +2,81 @@
 
 from __future__ import annotations
 
+import csv
 import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
 from .._common.errors import CpuManagerError
 from .._common.findings import Code, Finding
-from .._common.wording import nearest, shown
-from .fields import FLAG_OF_RELATED_FIELD, MAP_FIELDS, SINCE_MINOR, go_boolean
+from .._common.wording import shown
+from .fields import FLAG_OF_RELATED_FIELD, MAP_FIELDS, go_boolean
+from .flag_names import FLAG_INVALID, MODELLED_FLAGS, Build, unknown_flag
 from .flags import FIELD_OF_FLAG, Flag, parse_flags, parse_pairs, parse_reserved_memory, settings_from_flags
+from .known_flags import BOOLEAN_FLAGS, VALUE_FLAGS
+from .limits import MOST_ARGUMENTS, require_few
 from .quantity import parse_duration, parse_quantity
 
-FLAG_INVALID = Code("flag_invalid", "error", "The kubelet cannot parse one of its arguments.")
 WRONG_DASH = Code("flag_wrong_dash", "error", "An argument has a typographic dash in place of hyphens.")
 LITERAL_QUOTES = Code("flag_literal_quotes", "warning", "Quote characters reach the kubelet as part of a value.")
 
+_BY_HAND = "Edit the kubelet's arguments by hand and"
 _QUOTES = "\"'‘’“”"
-_KNOWN_FLAGS = (*FIELD_OF_FLAG, *FLAG_OF_RELATED_FIELD.values())
-# Below this, real flags of other features start to look like misspellings of ours.
-_MISSPELT = 0.88
 
 
-def read_command_line(args: Sequence[str], minor: int) -> tuple[dict[str, Any], list[Finding]]:
+def read_command_line(args: Sequence[str], build: Build) -> tuple[dict[str, Any], list[Finding]]:
+    require_few(args, "arguments of the kubelet", MOST_ARGUMENTS)
     flags = parse_flags(args)
     values = settings_from_flags(args)
     for flag in flags:
         if flag.name == "eviction-hard":
             values.setdefault("evictionHard", {}).update(parse_pairs(flag.value, separator="<")[0])
+        elif flag.name == "enforce-node-allocatable":
+            values.setdefault("enforceNodeAllocatable", []).extend(_csv_items(flag.value))
+        elif flag.name == "cgroups-per-qos":
+            values["cgroupsPerQOS"] = go_boolean(flag.value) is not False
         else:
             values.update({field: flag.value for field, name in FLAG_OF_RELATED_FIELD.items() if name == flag.name})
+    for field, value in values.items():
+        if isinstance(value, dict | list):
+            require_few(value, f"entries of {field} in the kubelet's arguments")
     findings = _stray_arguments(args, flags)
-    for flag in flags:
-        findings += _name_findings(flag, args[flag.index], minor) or _value_findings(flag, minor)
+    for previous, flag in zip([None, *flags], flags, strict=False):
+        argument = args[flag.index]
+        if not build.has(flag.name):
+            findings += _wrong_dash(argument) or [unknown_flag(flag, argument, previous, build)]
+        elif flag.name in VALUE_FLAGS and flag.width == 1 and argument.replace("_", "-").lstrip("-") == flag.name:
+            message = f"The last argument, {argument}, has no value, which stops the kubelet."
+            findings.append(FLAG_INVALID.finding(message, f"{_BY_HAND} give it one, or remove it."))
+        else:
+            findings += _value_findings(flag, build.minor)
     return values, findings
+
+
+def _csv_items(text: str) -> list[str]:
+    """The kubelet reads a list flag as one line of CSV, so quotes around an item are not part of it."""
+    try:
+        return next(csv.reader([text], strict=True))
+    except csv.Error:
+        return [text]
 
 
 def _stray_arguments(args: Sequence[str], flags: Sequence[Flag]) -> list[Finding]:
     used = {index for flag in flags for index in range(flag.index, flag.index + flag.width)}
-    findings = []
+    name_at = {flag.index: flag.name for flag in flags}
+    findings, before = [], None
     for index, argument in enumerate(args):
+        before = name_at.get(index, before)
         if index in used or argument == "--":
             continue
         if wrong_dash := _wrong_dash(argument):
             findings += wrong_dash
-        elif flags and index > flags[0].index:
+        elif before is not None:
             # Words before the first flag name the program. A stray word is not shown: it could be a secret.
-            before = [flag.name for flag in flags if flag.index < index][-1]
             findings.append(
                 FLAG_INVALID.finding(
                     f"An argument after {shown('--' + before)} is not a flag, which stops the kubelet.",
-                    "Look there for a missing `--`, a space inside a value, or quotes that no shell removes.",
+                    f"{_BY_HAND} look for a missing `--`, a space inside a value, or quotes that no shell removes.",
                 )
             )
     return findings
@@ -63,28 +88,15 @@ def _wrong_dash(argument: str) -> list[Finding]:
         if character != "-" and (unicodedata.category(character) == "Pd" or character == "\N{MINUS SIGN}"):
             described = f"{unicodedata.name(character).lower()} (U+{ord(character):04X})"
             message = f"The argument {shown(name)} has the character {described}, which stops the kubelet."
-            return [WRONG_DASH.finding(message, "Type it again with plain hyphens, two at the start.")]
+            return [WRONG_DASH.finding(message, f"{_BY_HAND} type it with plain hyphens, two at the start.")]
     return []
 
 
-def _name_findings(flag: Flag, argument: str, minor: int) -> list[Finding]:
-    since = SINCE_MINOR.get(FIELD_OF_FLAG.get(flag.name, ""), 0)
-    if minor < since:
-        message = f"Kubelet 1.{minor} has no flag --{flag.name}: it exists from 1.{since}."
-        return [FLAG_INVALID.finding(message, "Remove it, or upgrade the kubelet first.")]
-    if flag.name in _KNOWN_FLAGS:
-        return []
-    if wrong_dash := _wrong_dash(argument):
-        return wrong_dash
-    written = argument.partition("=")[0]
-    meant = nearest(written.partition(" ")[0], _KNOWN_FLAGS, _MISSPELT)
-    if meant is None:
-        return []
-    return [FLAG_INVALID.finding(f"The kubelet has no flag {shown(written)}.", f"Write --{meant}=VALUE.")]
-
-
 def _value_findings(flag: Flag, minor: int) -> list[Finding]:
-    if flag.name not in _KNOWN_FLAGS:
+    if flag.name in BOOLEAN_FLAGS and flag.name != "version" and go_boolean(flag.value) is None:
+        message = f"--{flag.name} has a value that is neither true nor false, which stops the kubelet."
+        return [FLAG_INVALID.finding(message, f"{_BY_HAND} write true or false.")]
+    if flag.name not in MODELLED_FLAGS:
         return []
     findings = []
     subject = f"--{flag.name} has the value {shown(flag.value)}"
@@ -92,11 +104,13 @@ def _value_findings(flag: Flag, minor: int) -> list[Finding]:
         findings.append(
             LITERAL_QUOTES.finding(
                 f"{subject}: the {unicodedata.name(quote).lower()} ({quote}) is part of it.",
-                "Remove the inner quotes: no shell strips them here.",
+                f"{_BY_HAND} remove the inner quotes: no shell strips them here.",
             )
         )
     if form := _missed_form(flag, minor):
-        findings.append(FLAG_INVALID.finding(f"{subject}, which the kubelet cannot parse.", f"Write {form}."))
+        findings.append(
+            FLAG_INVALID.finding(f"{subject}, which the kubelet cannot parse.", f"{_BY_HAND} write {form}.")
+        )
     return findings
 
 

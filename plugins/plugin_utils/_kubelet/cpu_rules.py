@@ -11,11 +11,12 @@ from .._common.findings import Code, Finding, Severity, errors_in
 from .._common.wording import counted, shown
 from .cpuset import format_cpuset, parse_cpuset
 from .effective import Effective
-from .fields import CHOICES, RESERVABLE, RESERVATION_FIELDS
+from .fields import CHOICES, DEFAULTS, RESERVABLE, RESERVATION_FIELDS
 from .machine import Machine
 from .options import STRICT, UNCORE, cpu_option_findings, enabled_options
 from .picking import pick_reserved
 from .quantity import parse_quantity
+from .remedies import RESERVED_CGROUP_FIELDS, can_list_cpus, reserve_quantity, set_to
 from .reservation import reserved_millicores
 
 POLICY_UNKNOWN = Code("policy_unknown", "error", "A policy or scope has a name that the kubelet does not know.")
@@ -28,8 +29,6 @@ RESERVED_WITH_CGROUP = Code(
     "reserved_cpus_with_cgroup", "error", "A reserved CPU list is set beside a reserved cgroup."
 )
 RESERVED_UNCERTAIN = Code("reserved_cpus_uncertain", "info", "Which CPUs the quantity reserves is not certain.")
-
-_NAME_THE_CPUS = "Name the CPUs with reservedSystemCPUs (kubelet 1.17 and later)."
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ def cpu_setup(effective: Effective, machine: Machine, openshift: bool = False) -
     online = len(machine.topology.online)
     if millicores is not None and millicores > online * 1000:
         message = f"{_quantities(effective)} reserve {millicores}m of CPU on a machine with {counted(online, 'CPU')}."
-        findings.append(RESERVATION_TOO_LARGE.finding(message, "Reserve less."))
+        findings.append(RESERVATION_TOO_LARGE.finding(message, set_to(reserve_quantity(effective.config, 1))))
 
     policy = effective.config["cpuManagerPolicy"]
     if not effective.gate("CPUManager"):
@@ -59,7 +58,7 @@ def cpu_setup(effective: Effective, machine: Machine, openshift: bool = False) -
         if effective.minor >= 16:
             return CpuSetup(None, findings=(*findings, *unknown))
         message = f"{unknown[0].message} This version takes it for none."
-        findings.append(POLICY_UNKNOWN.finding(message, unknown[0].remedy, severity="warning"))
+        findings.append(POLICY_UNKNOWN.finding(message, _keep_default("cpuManagerPolicy"), severity="warning"))
         policy = "none"
 
     findings += cpu_option_findings(effective, machine, policy, openshift)
@@ -67,7 +66,7 @@ def cpu_setup(effective: Effective, machine: Machine, openshift: bool = False) -
         findings.append(
             RESERVATION_MISSING.finding(
                 f"{effective.where('cpuManagerPolicy')} is static, and no CPU is reserved.",
-                "Set reservedSystemCPUs, or a cpu above zero in kubeReserved or systemReserved.",
+                _reserve_a_cpu(effective, machine),
             )
         )
     reserved = None
@@ -88,8 +87,40 @@ def choice_findings(effective: Effective, field: str) -> list[Finding]:
 def manager_off(effective: Effective, field: str, gate: str) -> Finding:
     return MANAGER_OFF.finding(
         f"{effective.where(field)} is {shown(effective.config[field])}, but the feature gate {gate} is off.",
-        f"Set featureGates.{gate} to true.",
+        f"{_keep_default(field)} Turn {gate} on in that change too.",
     )
+
+
+def _keep_default(field: str) -> str:
+    """Making a dormant policy take effect can be fatal: its reservation and the state file were never checked."""
+    return f"{set_to({field: DEFAULTS[field]})} That is what runs. Ask for another policy in a change that is checked."
+
+
+def _reserve_a_cpu(effective: Effective, machine: Machine) -> str:
+    by_quantity = set_to(reserve_quantity(effective.config, 1))
+    if not can_list_cpus(effective.config, effective.minor):
+        return by_quantity
+    return f"{set_to({'reservedSystemCPUs': str(min(machine.topology.online))})} Or: {by_quantity}"
+
+
+def _make_the_pick_certain(effective: Effective, machine: Machine, cpus: frozenset[int]) -> str:
+    # Before 1.22 the kubelet takes no number above its count of CPUs.
+    is_accepted = effective.minor >= 22 or max(cpus) < len(machine.topology.online)
+    if is_accepted and can_list_cpus(effective.config, effective.minor):
+        return set_to({"reservedSystemCPUs": format_cpuset(cpus)})
+    return "None needed. This kubelet cannot be given the CPUs as a list, and picks them itself."
+
+
+def reserve_online(effective: Effective, machine: Machine, listed: frozenset[int]) -> str:
+    online = machine.topology.online
+    usable = online if effective.minor >= 22 else frozenset(cpu for cpu in online if cpu < len(online))
+    if not usable or not can_list_cpus(effective.config, effective.minor):
+        return _as_quantity(effective, machine, listed)
+    return set_to({"reservedSystemCPUs": format_cpuset(listed & usable or [min(usable)])})
+
+
+def _as_quantity(effective: Effective, machine: Machine, listed: frozenset[int]) -> str:
+    return set_to(reserve_quantity(effective.config, len(listed & machine.topology.online) or 1))
 
 
 def _reserved_cpus(effective: Effective, machine: Machine, count: int) -> tuple[frozenset[int] | None, list[Finding]]:
@@ -97,15 +128,20 @@ def _reserved_cpus(effective: Effective, machine: Machine, count: int) -> tuple[
         return listed, []
     options = enabled_options(effective)
     picked = pick_reserved(machine, count, effective.minor, options)
+    lowest = frozenset([cpu for core in machine.topology.cores for cpu in sorted(core)][:count])
+    name_them = _make_the_pick_certain(effective, machine, picked if picked and len(picked) == count else lowest)
     if picked is None:
         message = f"Which {counted(count, 'CPU')} this kubelet reserves on this machine cannot be foretold."
-        return None, [RESERVED_UNCERTAIN.finding(message, _NAME_THE_CPUS, severity="warning")]
+        return None, [RESERVED_UNCERTAIN.finding(message, name_them, severity="warning")]
     if len(picked) != count:
         message = f"The kubelet cannot pick {counted(count, 'CPU')} where sockets and NUMA nodes cut across each other."
-        return None, [RESERVATION_INVALID.finding(message, _NAME_THE_CPUS)]
+        can_list = can_list_cpus(effective.config, effective.minor)
+        return None, [
+            RESERVATION_INVALID.finding(message, name_them if can_list else _reserve_a_cpu(effective, machine))
+        ]
     if UNCORE in options and not machine.uncore_caches:
         message = f"The reserved CPUs are {format_cpuset(picked)} if each socket has one L3 cache."
-        return picked, [RESERVED_UNCERTAIN.finding(message, _NAME_THE_CPUS)]
+        return picked, [RESERVED_UNCERTAIN.finding(message, name_them)]
     return picked, []
 
 
@@ -119,7 +155,9 @@ def _amount_findings(effective: Effective) -> Iterator[Finding]:
         for resource, amount in effective.config.get(field, {}).items():
             if resource not in resources:
                 message = f"{effective.where(field)} names {shown(resource)}, which cannot be reserved."
-                yield RESERVATION_INVALID.finding(message, f"Use one of {', '.join(resources)}.")
+                yield RESERVATION_INVALID.finding(
+                    message, f"{set_to({f'{field}.{resource[:200]}': None})} This version has {', '.join(resources)}."
+                )
             # A list of CPUs overwrites the cpu amounts before they are read.
             elif not _is_amount(amount) and not (resource == "cpu" and effective.config.get("reservedSystemCPUs")):
                 message = f"{effective.where(field)} has {shown(amount)} for {resource}, which is not an amount."
@@ -137,22 +175,22 @@ def _list_findings(effective: Effective, machine: Machine) -> Iterator[Finding]:
     text, subject = effective.config.get("reservedSystemCPUs"), effective.where("reservedSystemCPUs")
     if not text:
         return
-    for field in ("kubeReservedCgroup", "systemReservedCgroup"):
-        if effective.config.get(field):
-            message = f"{subject} is set together with {effective.where(field)}, which the kubelet refuses."
-            yield RESERVED_WITH_CGROUP.finding(message, f"Reserve a quantity of cpu instead, or remove {field}.")
     try:
         listed = parse_cpuset(text)
     except CpuManagerError as error:
+        listed = frozenset()
         yield RESERVATION_INVALID.finding(f"{subject}: {error.message}", error.remedy)
-        return
+    for field in RESERVED_CGROUP_FIELDS:
+        # The cgroup must stay: enforceNodeAllocatable may need it.
+        if effective.config.get(field):
+            message = f"{subject} is set together with {effective.where(field)}, which the kubelet refuses."
+            yield RESERVED_WITH_CGROUP.finding(message, _as_quantity(effective, machine, listed))
     online = machine.topology.online
     message = f"{subject} is {shown(text)}, and the online CPUs are {format_cpuset(online)}."
     # Before 1.22 the kubelet compares the highest number with the count of online CPUs.
-    if effective.minor < 22 and max(listed) >= len(online):
-        yield RESERVED_OFFLINE.finding(
-            message, f"Reserve online CPUs below {len(online)}: this version takes no other."
-        )
+    if effective.minor < 22 and max(listed, default=0) >= len(online):
+        message += f" This version takes only CPUs below {len(online)}."
+        yield RESERVED_OFFLINE.finding(message, reserve_online(effective, machine, listed))
     elif not listed <= online:
         severity: Severity = "error" if effective.minor >= 22 else "warning"
-        yield RESERVED_OFFLINE.finding(message, "Reserve CPUs that are online.", severity=severity)
+        yield RESERVED_OFFLINE.finding(message, reserve_online(effective, machine, listed), severity=severity)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from .._common.errors import CpuManagerError
 from .._common.wording import shown
+from .limits import MOST_LISTED_CPUS
 
 # Linux builds for at most 8192 CPUs.
 HIGHEST_CPU = 65535
@@ -27,6 +28,26 @@ def parse_cpuset(text: str) -> frozenset[int]:
         cpus.update(range(max(first, unseen), last + 1))
         unseen = max(unseen, last + 1)
     return frozenset(cpus)
+
+
+class TooManyCpus(CpuManagerError):
+    def __init__(self) -> None:
+        message = f"The CPU lists together name more CPUs than the limit of {MOST_LISTED_CPUS}."
+        super().__init__(message, "Name CPUs that the machine has.")
+
+
+class CpuLists:
+    """Parses the many CPU lists of one input, and stops before they fill the memory."""
+
+    def __init__(self) -> None:
+        self._listed = 0
+
+    def parse(self, text: str) -> frozenset[int]:
+        cpus = parse_cpuset(text)
+        self._listed += len(cpus)
+        if self._listed > MOST_LISTED_CPUS:
+            raise TooManyCpus
+        return cpus
 
 
 def _range(part: str, text: str) -> tuple[int, int]:

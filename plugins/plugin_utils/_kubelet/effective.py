@@ -12,8 +12,11 @@ from .command_line import read_command_line
 from .cpuset import without_skipped_ranges
 from .documents import HEADER, read_document, type_findings
 from .fields import DEFAULTS, FIELDS, Settings, go_boolean
-from .flags import last_value
+from .flag_names import MODELLED_FLAGS, Build
+from .flags import last_value, parse_flags
 from .gates import dependency_findings, gate_enabled, gate_findings
+from .known_flags import LIFETIMES
+from .limits import require_few
 from .version import Version
 
 DROP_INS_UNSUPPORTED = Code("drop_ins_unsupported", "error", "This kubelet cannot use a drop-in directory as it is.")
@@ -24,7 +27,16 @@ EMPTY_LIST_LOST = Code(
 
 OLDEST_MINOR, NEWEST_MINOR = 9, 37
 DROP_IN_VARIABLE = "KUBELET_CONFIG_DROPIN_DIR_ALPHA"
+_GIVE_UP_DROP_INS = "By hand, move what the drop-ins set to the main file, and then remove --config-dir."
 _DEFAULT_EVICTION = {"memory.available": "100Mi"}
+
+
+@dataclass(frozen=True)
+class RunningKubelet:
+    """A process that got through its start. `version` is None if it did not tell."""
+
+    flags: Sequence[str]
+    version: Version | None
 
 
 @dataclass(frozen=True)
@@ -38,6 +50,8 @@ class KubeletInputs:
     config_path: str = ""
     environment: Mapping[str, str] = field(default_factory=dict)
     distribution: str = "kubernetes"
+    workload_partitioning: bool = False  # OpenShift's
+    running: RunningKubelet | None = None
 
     @classmethod
     def from_settings(cls, version: Version, settings: Settings, distribution: str = "kubernetes") -> KubeletInputs:
@@ -51,7 +65,26 @@ class KubeletInputs:
 
     @property
     def is_openshift4(self) -> bool:
-        return self.distribution.lower().startswith(("openshift", "okd")) and self.minor > 11
+        return self._is_openshift and self.minor > 11
+
+    @property
+    def build(self) -> Build:
+        is_newer = self.version.at_least(1, NEWEST_MINOR + 1)
+        may_differ = is_newer or self._is_openshift or bool(self.version.suffix)
+        return Build(self.minor, may_differ, self._is_openshift, self._proven_flags)
+
+    @property
+    def _is_openshift(self) -> bool:
+        return self.distribution.lower().startswith(("openshift", "okd"))
+
+    @property
+    def _proven_flags(self) -> frozenset[str]:
+        """After a package upgrade the process is older than the program, and proves nothing about it."""
+        if self.running is None or self.running.version not in (None, self.version):
+            return frozenset()
+        names = {flag.name for flag in parse_flags(self.running.flags) if flag.name not in MODELLED_FLAGS}
+        removed = {name for name in names if name in LIFETIMES and self.minor >= LIFETIMES[name].stop}
+        return frozenset(names if self.running.version else names - removed)
 
 
 @dataclass(frozen=True)
@@ -79,6 +112,7 @@ def drop_in_order(paths: Iterable[str]) -> list[str]:
 
 
 def resolve(inputs: KubeletInputs) -> Effective:
+    require_few(inputs.drop_ins, "drop-ins")
     layers = _Layers(inputs)
     layers.read_file()
     layers.read_drop_ins()
@@ -87,7 +121,7 @@ def resolve(inputs: KubeletInputs) -> Effective:
     config = {**DEFAULTS, **{name: value for name, value in values.items() if not type_findings(name, value, "")}}
     if inputs.minor < 22 and "reservedSystemCPUs" in config:
         config["reservedSystemCPUs"] = without_skipped_ranges(config["reservedSystemCPUs"])
-    if last_value(inputs.flags, "experimental-allocatable-ignore-eviction") == "true":
+    if go_boolean(last_value(inputs.flags, "experimental-allocatable-ignore-eviction")):
         config["evictionHard"] = {}
     return Effective(
         settings={name: copy.deepcopy(values[name]) for name in FIELDS if name in values},
@@ -138,6 +172,8 @@ class _Layers:
             values, findings = read_document(document, path, self.minor, any_case=in_two_steps)
             self.findings += findings
             merged = _merge_patch(merged, values)
+            for name in (name for name in values if isinstance(merged.get(name), Mapping)):
+                require_few(merged[name], f"entries of {name} in the drop-ins")
             self._note_sources(values, path)
         if in_two_steps:
             self.sources.update({name: path for name, path in file_sources.items() if name not in merged})
@@ -147,7 +183,7 @@ class _Layers:
             self._apply_defaults()
 
     def read_flags(self) -> None:
-        values, findings = read_command_line(self.inputs.flags, self.minor)
+        values, findings = read_command_line(self.inputs.flags, self.inputs.build)
         self.findings += findings
         self._note_sources(values, "flag")
         # A map flag replaces the whole map. Only the gates merge.
@@ -205,13 +241,13 @@ def _drop_in_support(inputs: KubeletInputs) -> list[Finding]:
     directory = last_value(inputs.flags, "config-dir")
     if inputs.minor < 28 and (inputs.drop_ins or directory is not None):
         message = f"Kubelet {inputs.version} has no --config-dir: it exists from 1.28."
-        return [DROP_INS_UNSUPPORTED.finding(message, "Move the settings to the main file and remove the flag.")]
+        return [DROP_INS_UNSUPPORTED.finding(message, _GIVE_UP_DROP_INS)]
     if inputs.minor < 30 and (inputs.drop_ins or directory) and DROP_IN_VARIABLE not in inputs.environment:
         message = f"Kubelet {inputs.version} refuses --config-dir unless {DROP_IN_VARIABLE} is in its environment."
-        return [DROP_INS_UNSUPPORTED.finding(message, "Set that variable in the unit, or remove the flag.")]
+        return [DROP_INS_UNSUPPORTED.finding(message, f"Edit the unit by hand and set {DROP_IN_VARIABLE}=on.")]
     if inputs.minor == 28 and inputs.drop_ins:
         message = f"Kubelet {inputs.version} may reset fields that a drop-in does not name, so the result is unknown."
-        return [DROP_IN_RESETS.finding(message, "Move the settings to the main file, or upgrade the kubelet.")]
+        return [DROP_IN_RESETS.finding(message, _GIVE_UP_DROP_INS)]
     return []
 
 
@@ -236,7 +272,7 @@ def _lost_empty_list(inputs: KubeletInputs) -> list[Finding]:
         EMPTY_LIST_LOST.finding(
             f"With --config-dir, kubelet {inputs.version} takes `enforceNodeAllocatable: []` in"
             f" {inputs.config_path or 'the configuration file'} for the default [pods], {result}.",
-            "Write `enforceNodeAllocatable: [none]` there, or keep the settings in the main file.",
+            "Edit that file by hand and write `enforceNodeAllocatable: [none]`.",
             severity=severity,
         )
     ]

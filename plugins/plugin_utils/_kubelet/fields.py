@@ -28,7 +28,9 @@ FLAG_OF_RELATED_FIELD = {
     "systemReservedCgroup": "system-reserved-cgroup",
     "evictionHard": "eviction-hard",
 }
-MODELLED_FIELDS = frozenset({*FIELDS, *FLAG_OF_RELATED_FIELD, "mergeDefaultEvictionSettings"})
+MODELLED_FIELDS = frozenset(
+    {*FIELDS, *FLAG_OF_RELATED_FIELD, "mergeDefaultEvictionSettings", "enforceNodeAllocatable", "cgroupsPerQOS"}
+)
 
 SINCE_MINOR = {
     "topologyManagerPolicy": 16,

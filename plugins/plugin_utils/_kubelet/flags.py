@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .fields import FLAG_OF_FIELD, MAP_FIELDS, OPTION_FIELDS, Settings, go_boolean
+from .known_flags import BOOLEAN_FLAGS, VALUE_FLAGS
 
 __all__ = [
     "FIELD_OF_FLAG",
@@ -22,21 +23,6 @@ __all__ = [
 
 FIELD_OF_FLAG = {flag: field for field, flag in FLAG_OF_FIELD.items()}
 
-# These never take the next argument as their value. From every version since 1.10.
-_BOOLEAN_FLAGS = frozenset(
-    """add-dir-header allow-privileged alsologtostderr anonymous-auth authentication-token-webhook cgroups-per-qos
-    containerized contention-profiling cpu-cfs-quota docker-disable-shared-pid docker-only docker-tls
-    enable-cadvisor-json-endpoints enable-controller-attach-detach enable-custom-metrics enable-debugging-handlers
-    enable-load-reader enable-server exit-on-lock-contention experimental-allocatable-ignore-eviction
-    experimental-check-node-capabilities-before-mount experimental-dockershim experimental-fail-swap-on
-    experimental-kernel-memcg-notification experimental-logging-sanitization fail-cgroupv1 fail-swap-on h help
-    keep-terminated-pod-volumes kernel-memcg-notification local-storage-capacity-isolation log-cadvisor-usage
-    log-json-split-stream log-text-split-stream logtostderr make-iptables-util-chains one-output
-    protect-kernel-defaults really-crash-for-testing redirect-container-streaming register-node register-schedulable
-    require-kubeconfig rotate-certificates rotate-server-certificates runonce seccomp-default serialize-image-pulls
-    skip-headers skip-log-headers storage-driver-secure version""".split()  # noqa: SIM905
-)
-_VALUE_FLAGS = frozenset({*FIELD_OF_FLAG, "config", "config-dir", "root-dir"})
 _NUMA_RESERVATION = re.compile(r"\+?([0-9]{1,9}):([^:=,]*=[^:=,]*(?:,[^:=,]*=[^:=,]*)*)")
 
 
@@ -75,10 +61,10 @@ def _flag_at(args: Sequence[str], index: int) -> Flag | None:
     if has_value:
         return Flag(name, value, index, 1)
     following = args[index + 1] if index + 1 < len(args) else None
-    if name in _VALUE_FLAGS:
+    if name in VALUE_FLAGS:
         return Flag(name, "", index, 1) if following is None else Flag(name, following, index, 2)
     # A flag that we do not know is taken for a boolean when another flag follows it.
-    if name in _BOOLEAN_FLAGS or following is None or following.startswith("--"):
+    if name in BOOLEAN_FLAGS or following is None or following.startswith("--"):
         return Flag(name, "true", index, 1)
     return Flag(name, following, index, 2)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from .._common.findings import Code, Finding, Severity
 from .._common.wording import shown, squashed
+from .remedies import set_to
 
 GATE_UNKNOWN = Code("gate_unknown", "error", "A feature gate does not exist in this kubelet version.")
 GATE_LOCKED = Code("gate_locked", "error", "A feature gate is turned off that this kubelet version has locked on.")
@@ -69,7 +70,7 @@ def dependency_findings(gates: Mapping[str, bool], minor: int) -> list[Finding]:
     return [
         GATE_DEPENDENCY.finding(
             f"The feature gate {name} is on, and kubelet 1.{minor} refuses that while {life.needs} is off.",
-            f"Set featureGates.{life.needs} to true.",
+            set_to({f"featureGates.{life.needs}": True}),
         )
         for name, life in _GATES.items()
         if life.needs and gate_enabled(name, gates, minor) and not gate_enabled(life.needs, gates, minor)
@@ -84,9 +85,9 @@ def gate_findings(gates: Mapping[str, bool], minor: int, where: str, tolerates_u
         if meant is None:
             continue
         life = _GATES[meant]
-        subject, remedy = f"The feature gate {shown(name)} in {where}", "Remove it from featureGates."
+        subject, remedy = f"The feature gate {shown(name)} in {where}", set_to({f"featureGates.{name}": None})
         if name != meant:
-            problem, remedy = "does not exist", f"Write {meant}."
+            problem = f"does not exist; upstream's spelling is {meant}"
         elif minor < life.added:
             problem = f"does not exist before kubelet 1.{life.added}"
         elif minor >= life.removed:

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .._common.wording import shown
 from .checksum import BadState, WrongChecksum, dump_map, fnv32a, load_struct, payload_of, struct, typed, unsigned
+from .limits import MOST_NUMA_NODES
 
 MEMORY_STATE_FILE = "memory_manager_state"
+
+_WIDEST_GROUP = 64  # the kubelet keeps a set of NUMA nodes in 64 bits
+_MOST_RESOURCES = 16  # memory, and each size of huge page
 
 
 class MemoryTable(NamedTuple):
@@ -102,7 +106,13 @@ def _dump_blocks(blocks: Iterable[Block]) -> str:
     )
 
 
+def _require_few(items: Sized, most: int, what: str) -> None:
+    if len(items) > most:
+        raise BadState(f"has more {what} than the limit of {most}")
+
+
 def _content(fields: Mapping[str, Any]) -> MemoryState:
+    _require_few(typed(fields.get("machinestate"), dict), MOST_NUMA_NODES, "NUMA nodes")
     return MemoryState(
         typed(fields.get("policyname"), str),
         {_numa_id(key): _numa(struct(numa)) for key, numa in typed(fields.get("machinestate"), dict).items()},
@@ -121,6 +131,7 @@ def _numa_id(key: str) -> int:
 
 
 def _numa(fields: Mapping[str, Any]) -> NumaState:
+    _require_few(typed(fields.get("memorymap"), dict), _MOST_RESOURCES, "kinds of memory")
     keys = ("total", "systemreserved", "allocatable", "reserved", "free")
     tables = {
         resource: MemoryTable(*(unsigned(struct(table).get(key)) for key in keys))
@@ -137,4 +148,5 @@ def _blocks(value: Any) -> tuple[Block, ...]:
 
 
 def _ids(value: Any) -> tuple[int, ...]:
+    _require_few(typed(value, list), _WIDEST_GROUP, "NUMA nodes in a group")
     return tuple(typed(item, int) for item in typed(value, list))

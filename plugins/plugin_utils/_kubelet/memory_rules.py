@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 from .._common.errors import CpuManagerError
 from .._common.findings import Code, Finding
@@ -15,31 +16,39 @@ from .cpu_state_rules import INCONSISTENT, UNDECIDED, policy_mismatch
 from .effective import Effective
 from .fields import CHOICES
 from .machine import Machine
-from .memory_checkpoint import MemoryState, restore_memory_state
+from .memory_checkpoint import Block, MemoryState, restore_memory_state
 from .quantity import format_bytes, parse_quantity
+from .remedies import set_to
 from .reservation import eviction_bytes, reserved_memory_bytes
 
 RESERVED_MEMORY_INVALID = Code("reserved_memory_invalid", "error", "An entry of reservedMemory cannot be used.")
 RESERVED_MEMORY_SUM = Code("reserved_memory_sum", "error", "reservedMemory does not add up to the other reservations.")
 MEMORY_UNKNOWN = Code("memory_size_unknown", "warning", "The answer depends on the machine's memory, which is unknown.")
 MEMORY_CHANGED = Code("state_memory_changed", "error", "Memory or its reservation is not what the state file says.")
+MEMORY_SPANS_NUMA = Code(
+    "memory_state_fragile", "info", "Before 1.32 the Static memory manager can write a state that it then refuses."
+)
 
+# From this version the NUMA nodes that share a container's memory are compared together, not one by one.
+_GROUPS_SINCE = 32
 _SUM = "kubeReserved.memory, systemReserved.memory and the hard eviction threshold memory.available"
 
 
 def memory_findings(effective: Effective, machine: Machine) -> Iterator[Finding]:
-    yield from _entry_findings(effective)
+    yield from _entry_findings(effective, machine)
     try:
         eviction_bytes(effective.config.get("evictionHard", {}).get("memory.available"), machine.memory_bytes)
     except CpuManagerError as error:
-        yield RESERVATION_INVALID.finding(f"{effective.where('evictionHard')}: {error.message}", error.remedy)
+        yield RESERVATION_INVALID.finding(
+            f"{effective.where('evictionHard')}: {error.message}", f"Edit it by hand. {error.remedy}"
+        )
     try:
         kept = reserved_memory_bytes(effective, machine.memory_bytes)
     except CpuManagerError:
         return  # Each malformed amount has its own finding.
     if kept is not None and machine.memory_bytes is not None and kept > machine.memory_bytes:
         message = f"{_SUM} come to {format_bytes(kept)}; the machine has {format_bytes(machine.memory_bytes)}."
-        yield RESERVATION_TOO_LARGE.finding(message, "Reserve less.")
+        yield RESERVATION_TOO_LARGE.finding(message, "Give less memory in kubeReserved and systemReserved.")
 
     policy = effective.config["memoryManagerPolicy"]
     if not effective.gate("MemoryManager"):
@@ -59,42 +68,70 @@ def _limits(effective: Effective) -> list[tuple[int, str, int]]:
     ]
 
 
-def _entry_findings(effective: Effective) -> Iterator[Finding]:
+def _matching_reservation(effective: Effective, machine: Machine) -> str:
+    """The remedy for any fault in reservedMemory: correcting one entry alone would spoil the sum."""
+    if effective.config["memoryManagerPolicy"] != "Static":
+        return set_to({"reservedMemory": None})
+    try:
+        kept = reserved_memory_bytes(effective, machine.memory_bytes)
+    except CpuManagerError:
+        kept = None
+    if kept is None:
+        return f"Give reservedMemory one entry of memory for each NUMA node, which together equal {_SUM}."
+    changes: dict[str, Any] = {}
+    if not kept:
+        kept, changes["systemReserved.memory"] = 2**28, format_bytes(2**28)
+    named = {item.get("numaNode") or 0 for item in effective.config.get("reservedMemory", [])}
+    first, *others = sorted(named & machine.numa_ids) or [min(machine.numa_ids)]
+    share = kept // (len(others) + 1) // 2**20 * 2**20
+    amounts = {first: kept - share * len(others), **dict.fromkeys(others if share else (), share)}
+    entries = [{"numaNode": numa, "limits": {"memory": format_bytes(size)}} for numa, size in amounts.items()]
+    return set_to({**changes, "reservedMemory": entries})
+
+
+def _entry_findings(effective: Effective, machine: Machine) -> Iterator[Finding]:
     """These are fatal under either policy."""
-    seen = set()
+    seen, remedy = set(), _matching_reservation(effective, machine)
     for numa, resource, amount in _limits(effective):
         subject = f"{effective.where('reservedMemory')} names {shown(resource)} on NUMA node {numa}"
         if resource != "memory" and not resource.startswith("hugepages-"):
-            yield RESERVED_MEMORY_INVALID.finding(f"{subject}, which is no kind of memory.", "Use memory.")
+            yield RESERVED_MEMORY_INVALID.finding(f"{subject}, which is no kind of memory.", remedy)
         elif amount == 0:
-            yield RESERVED_MEMORY_INVALID.finding(f"{subject} with an amount of zero.", "Leave that entry out.")
+            yield RESERVED_MEMORY_INVALID.finding(f"{subject} with an amount of zero.", remedy)
         elif (numa, resource) in seen:
-            yield RESERVED_MEMORY_INVALID.finding(f"{subject} twice.", "Keep one entry.")
+            yield RESERVED_MEMORY_INVALID.finding(f"{subject} twice.", remedy)
         seen.add((numa, resource))
 
 
 def _static_findings(effective: Effective, machine: Machine, kept: int | None) -> Iterator[Finding]:
-    subject = effective.where("reservedMemory")
+    subject, remedy = effective.where("reservedMemory"), _matching_reservation(effective, machine)
     named = {item.get("numaNode") or 0 for item in effective.config.get("reservedMemory", [])}
     for numa in sorted(named - machine.numa_ids):
         message = f"{subject} names NUMA node {numa}; the machine has {shown(sorted(machine.numa_ids))}."
-        yield RESERVED_MEMORY_INVALID.finding(message, "Reserve memory on NUMA nodes that exist.")
+        yield RESERVED_MEMORY_INVALID.finding(message, remedy)
     totals: Counter[str] = Counter()
     for _, resource, amount in _limits(effective):
         totals[resource] += amount
     memory = totals.pop("memory", 0)
     for resource in totals:
         message = f"{subject} names {shown(resource)}, which kubeReserved and systemReserved cannot match."
-        yield RESERVED_MEMORY_SUM.finding(message, "Reserve only memory.")
+        yield RESERVED_MEMORY_SUM.finding(message, remedy)
     if kept is None and memory > 0:
         message = f"{subject} must equal {_SUM}, and that threshold is a share of the machine's memory."
-        yield MEMORY_UNKNOWN.finding(message, "Write the threshold as an amount, or give the memory's size.")
+        yield MEMORY_UNKNOWN.finding(message, "Have it judged with the size of the node's memory.")
     elif memory != kept or memory <= 0:
         needed = "" if kept is None else f", which come to {format_bytes(kept)}"
         yield RESERVED_MEMORY_SUM.finding(
             f"{subject} adds up to {format_bytes(memory)}. Under the memory policy Static it must be above zero"
             f" and equal {_SUM}{needed}.",
-            "Change reservedMemory together with the other reservations.",
+            remedy,
+        )
+    may_span = len(machine.numa_ids) > 1 and effective.config["topologyManagerPolicy"] != "single-numa-node"
+    if may_span and effective.minor < _GROUPS_SINCE:
+        yield MEMORY_SPANS_NUMA.finding(
+            f"If two containers' memory spans the same NUMA nodes and one ends, kubelet 1.{effective.minor} can refuse"
+            " its own memory_manager_state at its next start.",
+            f"Keep each Guaranteed container's memory within one NUMA node until the kubelet is 1.{_GROUPS_SINCE}.",
         )
 
 
@@ -134,8 +171,7 @@ def _static_problems(state: MemoryState, effective: Effective, machine: Machine)
             if was != sizes.get(resource, 0 if machine.hugepages and resource != "memory" else was):
                 now = sizes.get(resource, 0)
                 yield MEMORY_CHANGED, f"has {format_bytes(was)} of {subject}, and the machine has {format_bytes(now)}"
-    # How pod-level entries are counted is not modelled.
-    if not state.pod_entries and not _books_balance(state):
+    if not _books_balance(state, effective):
         yield INCONSISTENT, "has entries that do not add up to its machine state"
     pools = (
         table.total for node in state.numa_nodes.values() for name, table in node.tables.items() if name != "memory"
@@ -151,26 +187,40 @@ def _sizes(machine: Machine, numa: int) -> dict[str, int]:
     return sizes
 
 
-def _books_balance(state: MemoryState) -> bool:
-    """Do the tables show what the entries hold? Nodes that share a block are counted together."""
-    blocks = [block for pod in state.entries.values() for blocks in pod.values() for block in blocks]
+def _blocks_in_use(state: MemoryState, effective: Effective) -> Iterator[Block]:
+    """A pod's own blocks stand for those of its containers."""
+    pod_level = state.pod_entries if effective.gate("PodLevelResourceManagers") else {}
+    for uid, containers in state.entries.items():
+        yield from pod_level.get(uid) or (block for blocks in containers.values() for block in blocks)
+
+
+def _books_balance(state: MemoryState, effective: Effective) -> bool:
+    """Do the tables show what the entries hold? The kubelet books each block again, filling one node after another."""
     nodes = state.numa_nodes
-    if any(
-        numa not in nodes or block.resource not in nodes[numa].tables for block in blocks for numa in block.numa_nodes
-    ):
-        return False
+    assignments: Counter[int] = Counter()
+    held: Counter[tuple[int, str]] = Counter()
+    cells: dict[int, tuple[int, ...]] = {numa: (numa,) for numa in nodes}
+    for block in _blocks_in_use(state, effective):
+        left = block.size
+        for numa in block.numa_nodes:
+            if numa not in nodes or block.resource not in nodes[numa].tables:
+                return False
+            taken = min(left, nodes[numa].tables[block.resource].allocatable - held[numa, block.resource])
+            left -= taken
+            held[numa, block.resource] += taken
+            assignments[numa] += 1
+            cells[numa] = block.numa_nodes
     for numa, node in nodes.items():
-        own = [block for block in blocks if numa in block.numa_nodes]
-        cells = own[-1].numa_nodes if own else (numa,)
-        if node.assignments != len(own) or sorted(node.cells) != sorted(cells):
+        if node.assignments != assignments[numa] or sorted(node.cells) != sorted(cells[numa]):
             return False
         huge = sum(table.total for resource, table in node.tables.items() if resource != "memory")
         for resource, table in node.tables.items():
             allocatable = table.total - table.system_reserved - (huge if resource == "memory" else 0)
-            group = [nodes[cell].tables[resource] for cell in cells if resource in nodes[cell].tables]
+            compared = cells[numa] if effective.minor >= _GROUPS_SINCE else (numa,)
+            group = [nodes[cell].tables[resource] for cell in compared if resource in nodes[cell].tables]
             room = sum(member.allocatable for member in group)
-            held = min(sum(block.size for block in own if block.resource == resource), room)
+            used = sum(held[cell, resource] for cell in compared)
             booked = (sum(member.assigned for member in group), sum(member.free for member in group))
-            if table.allocatable != allocatable % 2**64 or booked != (held, room - held):
+            if table.allocatable != allocatable % 2**64 or booked != (used, room - used):
                 return False
     return True

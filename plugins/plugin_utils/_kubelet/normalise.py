@@ -11,6 +11,7 @@ from .._common.wording import nearest, shown, squashed
 from .cpuset import format_cpuset, parse_cpuset
 from .fields import CHOICES, FIELDS, FLAG_OF_FIELD, OPTION_FIELDS, RESERVABLE, RESERVATION_FIELDS, Settings, go_boolean
 from .flags import parse_pairs, parse_reserved_memory
+from .limits import require_few, require_small
 from .quantity import parse_duration, parse_quantity
 
 # Names and values end up in flags, unit files and shell variables, so nothing else may be in them.
@@ -22,6 +23,7 @@ def normalise_settings(raw: object) -> Settings:
     """`None` is kept, for a field or for a key of a map: it means "remove"."""
     if raw is None:
         return {}
+    require_small(raw, "The map of settings")
     if not isinstance(raw, Mapping):
         raise CpuManagerError(
             f"The settings must be a map, not {shown(raw)}.", "Write them like {cpuManagerPolicy: static}."
@@ -78,6 +80,7 @@ def _map(value: Any, read_key: Callable[[Any], str], read_value: Callable[[Any],
         value = value if malformed else pairs
     if not isinstance(value, Mapping):
         raise CpuManagerError(f"{shown(value)} is not a map.", 'Write {name: value} or "name=value,name=value".')
+    require_few(value, "entries")
     return {read_key(key): None if item is None else read_value(item) for key, item in value.items()}
 
 
@@ -134,6 +137,7 @@ def _reserved_memory(value: Any) -> list[dict[str, Any]]:
         raise CpuManagerError(
             f"{shown(value)} is not a list of reservations.", "Write it like [{numaNode: 0, limits: {memory: 1Gi}}]."
         )
+    require_few(items, "entries")
     return [
         {
             "numaNode": int(item["numaNode"]),

@@ -7,14 +7,17 @@ from dataclasses import dataclass
 
 from .._common.findings import Code, Finding, errors_in
 from .checkpoint import CPU_STATE_FILE
-from .cpu_rules import CpuSetup, choice_findings, cpu_setup
-from .cpu_state_rules import UNDECIDED, check_cpu_state
+from .cpu_rules import CpuSetup, choice_findings, cpu_setup, reserve_online
+from .cpu_state_rules import STRICT_OFF, UNDECIDED, check_cpu_state
 from .cpuset import format_cpuset
-from .effective import DROP_IN_RESETS, NEWEST_MINOR, OLDEST_MINOR, KubeletInputs, resolve
+from .effective import DROP_IN_RESETS, NEWEST_MINOR, OLDEST_MINOR, Effective, KubeletInputs, resolve
+from .enforcement import enforcement_findings
+from .flag_names import FLAG_UNKNOWN
 from .machine import Machine
 from .memory_checkpoint import MEMORY_STATE_FILE
 from .memory_rules import MEMORY_UNKNOWN, check_memory_state, memory_findings
 from .options import topology_findings
+from .uneven_cores import exposure_findings
 
 __all__ = ["Machine", "Verdict", "predict_start"]
 
@@ -24,7 +27,7 @@ SECOND_START = Code(
     "second_start_fails", "warning", "The kubelet starts, and writes a state that stops its next start."
 )
 
-_DOUBTS = frozenset(code.name for code in (DROP_IN_RESETS, MEMORY_UNKNOWN))
+_DOUBTS = frozenset(code.name for code in (DROP_IN_RESETS, MEMORY_UNKNOWN, FLAG_UNKNOWN))
 
 
 @dataclass(frozen=True)
@@ -64,21 +67,15 @@ def predict_start(
         findings += choice_findings(effective, "topologyManagerScope")
         findings += topology_findings(effective, machine)
         findings += memory_findings(effective, machine)
+        findings += enforcement_findings(effective)
     config_starts = False if errors_in(findings) else None if _in_doubt(findings) else True
-    if config_starts:
-        findings += _second_start(setup, machine, inputs)
+    if config_starts is not False:
+        findings += _second_start(setup, machine, inputs, effective)
+        findings += exposure_findings(effective, machine, setup.reserved)
 
     directory = root_dir.rstrip("/")
     by_file = {
-        CPU_STATE_FILE: check_cpu_state(
-            cpu_state,
-            f"{directory}/{CPU_STATE_FILE}",
-            setup,
-            machine.topology.online,
-            effective.minor,
-            effective.gate("PodLevelResourceManagers"),
-            inputs.is_openshift4,
-        ),
+        CPU_STATE_FILE: check_cpu_state(cpu_state, f"{directory}/{CPU_STATE_FILE}", setup, inputs, effective, machine),
         MEMORY_STATE_FILE: check_memory_state(memory_state, f"{directory}/{MEMORY_STATE_FILE}", effective, machine),
     }
     if config_starts is False:
@@ -107,7 +104,7 @@ def _version_findings(inputs: KubeletInputs) -> Iterator[Finding]:
         )
 
 
-def _second_start(setup: CpuSetup, machine: Machine, inputs: KubeletInputs) -> Iterator[Finding]:
+def _second_start(setup: CpuSetup, machine: Machine, inputs: KubeletInputs, effective: Effective) -> Iterator[Finding]:
     """A start without a state file skips the checks that the next start makes on the file that it wrote."""
     if setup.reserved is None:
         return
@@ -115,11 +112,11 @@ def _second_start(setup: CpuSetup, machine: Machine, inputs: KubeletInputs) -> I
         yield SECOND_START.finding(
             f"The reserved CPUs {format_cpuset(offline)} are offline. Kubelet {inputs.version} starts without a"
             " state file, and then refuses the one that it wrote.",
-            "Reserve CPUs that are online.",
+            reserve_online(effective, machine, setup.reserved),
         )
-    if setup.strict and inputs.is_openshift4:
+    if setup.strict and inputs.is_openshift4 and not inputs.workload_partitioning:
         yield SECOND_START.finding(
-            "With strict-cpu-reservation OpenShift's kubelet can refuse the state file that it wrote itself,"
+            "With strict-cpu-reservation OpenShift's kubelet refuses the state file that it wrote itself,"
             " unless workload partitioning is on.",
-            "Restart the kubelet twice on one node before you roll this out.",
+            STRICT_OFF,
         )

@@ -21,6 +21,7 @@ from .._kubelet.version import Version
 from .flavor import Edit, Flavor
 from .host_setting import HostSetting
 from .protocol import Process
+from .running_kubelet import with_running_kubelet
 from .snapshot import Snapshot
 
 CPU_STATE = "cpu_manager_state"
@@ -49,7 +50,9 @@ class Reading:
     @cached_property
     def inputs(self) -> KubeletInputs:
         inputs = self.flavor.inputs(self.snapshot)
-        return replace(inputs, version=self.what_if_version) if self.what_if_version else inputs
+        if self.what_if_version is None or self.what_if_version == inputs.version:
+            return with_running_kubelet(inputs, self.flavor, self.snapshot)
+        return replace(inputs, version=self.what_if_version)
 
     @cached_property
     def effective(self) -> Effective:

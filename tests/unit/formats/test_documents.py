@@ -138,7 +138,10 @@ def test_an_error_gives_the_line_and_never_its_content(either_parser, text, mess
         ("[" * 100_000, "nested more than 100"),
         ("a: " + "[" * 100_000, "nested more than 100"),
         ("a0: &a0 1\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(200)), "nested more than 100"),
-        ("a0: &a0 1\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)), "200000 values"),
+        (
+            "a0: &a0 1\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)),
+            "100 values for each one",
+        ),
     ],
     ids=["size", "json nesting", "yaml nesting", "nesting through aliases", "alias bomb"],
 )

@@ -102,9 +102,10 @@ def test_ordinary_entries_raise_no_alarm():
     assert (verdict["starts"], verdict["findings"]) == (True, [])
 
 
-def test_pod_entries_count_on_1_37():
+def test_pod_entries_count_on_1_37_only_with_their_gate():
     state = static_state("0,4-7", {"pod": {"app": "1"}}, "v3", podEntries={"pod": {"cpuSet": "1-3"}})
-    assert judge(STATIC, "1.37", state=state)["starts"] is True
+    assert judge({**STATIC, "featureGates": {"PodLevelResourceManagers": True}}, "1.37", state=state)["starts"] is True
+    assert codes(judge(STATIC, "1.37", state=state)) == ["state_cpus_changed"]
 
 
 def test_entries_of_1_17_depend_on_the_containers():
