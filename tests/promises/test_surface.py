@@ -28,7 +28,8 @@ def today():
 
 
 def test_nothing_public_has_gone_or_changed(recorded, today):
-    assert breaks(recorded("surface"), today) == []
+    found = breaks(recorded("surface"), today)
+    assert not found, "\n".join(found)
 
 
 @pytest.mark.parametrize("name", VARIABLE_CHOICES)
