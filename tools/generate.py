@@ -51,10 +51,10 @@ def plugin(name: str) -> ModuleType:
     return importlib.import_module(f"{PACKAGE}.plugins.{name}")
 
 
-def variables() -> list[tuple[str, object, str]]:
+def variables() -> list[tuple[str, object, str, str | None]]:
     module = plugin("plugin_utils._fleet.variables")
     return [
-        (module.PREFIX + each.name, each.default, each.doc + " *Whole run.*" * each.fleet)
+        (module.PREFIX + each.name, each.default, each.doc + " *Whole run.*" * each.fleet, each.added)
         for each in module.declared_variables()
     ]
 
@@ -80,8 +80,9 @@ def argument_specs(role: Path) -> str:
         name: {
             "type": "raw",
             "description": doc.replace("*", "") + ("" if default is None else f" Default V({spelled(default)})."),
+            **({"version_added": added} if added else {}),
         }
-        for name, default, doc in variables()
+        for name, default, doc, added in variables()
     }
     summaries = {path.stem: path.read_text().splitlines()[1].lstrip("# ") for path in sorted(role.glob("tasks/*.yml"))}
     entry_points = {
@@ -104,7 +105,7 @@ def wrapper(playbook: Path) -> str:
 def generated() -> dict[Path, str]:
     variable_rows = "".join(
         f"| `{name}` | {'' if default is None else f'`{spelled(default)}`'} | {doc} |\n"
-        for name, default, doc in variables()
+        for name, default, doc, _ in variables()
     )
     finding_rows = "".join(f"| `{code.name}` | {code.severity} | {code.meaning} |\n" for code in codes())
     return {

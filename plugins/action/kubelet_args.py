@@ -38,7 +38,7 @@ class ActionModule(NodeAction):
                 RESET_PENDING,
             )
 
-        edit_only = _without_reset(change)
+        edit_only = _without_reset(self.noting_doubt(change, "Check it with node_verify, or restart the kubelet."))
         # Under a running kubelet a reload is the caller's to time: it can take GPUs away from containers.
         reloads = before.is_down
         if change.writes and not self.check_mode:

@@ -54,10 +54,11 @@ def _information(reading: Reading, wanted: Wanted, version: Version | None) -> d
 
 def _setting(reading: Reading, name: str) -> dict[str, Any]:
     running = reading.running
-    known = running is not None and (not running.changed_files or running.sources.get(name) == "flag")
-    running_value = running.settings.get(name, DEFAULTS.get(name)) if running and known else None
-    if running and not known and name == "cpuManagerPolicy" and reading.cpu_state:
-        known, running_value = True, reading.cpu_state.policy
+    known = running is not None and name in running.known
+    # A value that is merely unproven is still the best answer; one from a file that has changed is none.
+    running_value = (
+        running.settings.get(name, DEFAULTS.get(name)) if running and (known or not running.changed_files) else None
+    )
     return {
         "running": running_value,
         "running_known": known,

@@ -28,6 +28,15 @@ options:
     description: Seconds to reach the host again if the connection is lost.
     type: int
     default: 120
+  restart_if_unknown:
+    description:
+      - Restart a kubelet whose files are as asked, if the node cannot tell whether the process has read them so.
+      - That is the case for settings in a file, the policies apart, unless this collection started the process.
+      - Without it the task reports no change, and warns with the finding C(running_unknown).
+      - Set it when an earlier task may have edited the files by other means than M(nodeops.cpu_manager.kubelet_args).
+    type: bool
+    default: false
+    version_added: 0.2.0
 seealso:
   - module: nodeops.cpu_manager.node_drain
   - module: nodeops.cpu_manager.node_verify

@@ -64,7 +64,9 @@ settings:
   type: dict
   returned: success
 restart_required:
-  description: Whether the kubelet is not known to run with these settings.
+  description: >-
+    Whether the kubelet is down, or has yet to read these settings.
+    Where the node cannot tell, it is false and there is a finding C(running_unknown).
   type: bool
   returned: success
 reset_required:

@@ -59,7 +59,8 @@ topology:
 settings:
   description: >-
     For each field C(running), C(next_start) and the C(source) of the latter.
-    C(running_known) is false if no kubelet runs, or if its files changed after it started.
+    C(running_known) is true if the command line, a state file or the hashes from a start of ours prove C(running).
+    Otherwise C(running) is what the files say, or null if they are known to have changed or no kubelet runs.
   type: dict
   returned: success
 exclusive:

@@ -75,6 +75,8 @@ def point_node_code_at(node, monkeypatch):
     monkeypatch.setattr(watch, "wait_until_stable", lambda *arguments: [1, 1])
     for method in ("stop", "start", "reload", "is_wanted"):
         monkeypatch.setattr(systemd.SystemdService, method, lambda self: True)
+    for method in ("dependents", "files"):
+        monkeypatch.setattr(systemd.SystemdService, method, lambda self: [])
     for method in ("install", "start", "uninstall"):
         monkeypatch.setattr(jobs.Job, method, lambda self: None)
 

@@ -17,6 +17,15 @@ STATE = "/var/lib/kubelet/cpu_manager_state"
 HEADER = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
 NONE_STATE = '{"policyName":"none","defaultCpuSet":"","checksum":1353318690}'
 STARTED = 1000.0
+JOURNAL = {
+    "running": False,
+    "interrupted": [],
+    "last": None,
+    "last_change": None,
+    "rolled_back": False,
+    "this_boot": [],
+    "backups": {},
+}
 
 KUBEADM = {
     UNIT: f"""[Service]
@@ -35,8 +44,17 @@ def sha256(text):
     return None if text is None else hashlib.sha256(text.encode()).hexdigest()
 
 
-def node(files=None, version="1.34.3", cores=4, running=True, log="", newer=(), choices=None, **raw):
-    """A kubeadm node with two threads a core, and these files over its usual ones. `newer` ones outdate its process."""
+def start_record(process, texts, changed_since=()):
+    hashes = {path: "another hash" if path in changed_since else sha256(text) for path, text in texts.items()}
+    return {"id": "start", "phase": "committed", "kubelet": process["identity"], "read_at_start": hashes}
+
+
+def node(files=None, version="1.34.3", cores=4, running=True, log="", newer=(), choices=None, ours=True, **raw):
+    """A kubeadm node with two threads a core, and these files over its usual ones.
+
+    If `ours`, a transaction of ours started its process, and the `newer` files have changed since.
+    """
+    journal = {**JOURNAL, **raw.pop("journal", {})}
     probe = sum((each.probe for each in (*all_flavors(), *all_host_settings())), Probe())
     absent = dict.fromkeys((*probe.files, "/var/lib/kubelet/memory_manager_state"))
     texts = {**absent, **KUBEADM, **(files or {})}
@@ -66,7 +84,7 @@ def node(files=None, version="1.34.3", cores=4, running=True, log="", newer=(), 
                 for path, text in texts.items()
             },
             "directories": {place: {"files": paths} if paths else None for place, paths in listings.items()},
-            "journal": {"running": False, "interrupted": [], "last": None, "last_change": None, "backups": {}},
+            "journal": journal,
             **{key: {} for key in ("logs", "manifests", "pod_names")},
             **{key: [] for key in ("markers", "containers")},
             "socket_made": STARTED + 1,
@@ -77,5 +95,6 @@ def node(files=None, version="1.34.3", cores=4, running=True, log="", newer=(), 
     if running:
         argv = ["/usr/bin/kubelet", *flavor.flags(snapshot)]
         process = {"identity": [7, 7], "argv": argv, "started": STARTED, "ancestors": [7]}
-        snapshot = snapshot.assuming({"kubelets": [process]})
+        starts = [start_record(process, texts, newer)] if ours else journal["this_boot"]
+        snapshot = snapshot.assuming({"kubelets": [process], "journal": {**journal, "this_boot": starts}})
     return Reading(flavor, snapshot, host_settings=all_host_settings())

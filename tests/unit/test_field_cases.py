@@ -50,5 +50,5 @@ def test_rollback_does_not_switch_off_a_drop_in_that_was_added_beside_ours():
     journal = {"interrupted": [], "last_change": record, "backups": before}
 
     assert plan_undo(node(after, journal=journal)).paths == [ours, DEFAULT_ENV]
-    with pytest.raises(CpuManagerError, match=f"{theirs} was edited"):
-        plan_undo(node({**after, theirs: HEADER + "maxPods: 9\n"}, journal=journal, newer=[theirs]))
+    with pytest.raises(CpuManagerError, match=f"{theirs} is not ours"):
+        plan_undo(node({**after, theirs: HEADER + "maxPods: 9\n"}, journal=journal))  # whatever its age

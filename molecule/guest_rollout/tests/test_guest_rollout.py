@@ -53,3 +53,26 @@ def test_the_transaction_outlives_its_session_and_containers_left_pinned_are_lis
     assert result.rc == 0 and not guest.is_cordoned()
     assert guest.cpu_manager_state()["policyName"] == "none"
     assert "/pinned-" in findings(report_of(result), "stale_cpuset")[0]["message"]
+
+
+def test_units_that_stop_with_the_kubelet_run_again_after_a_change_and_after_its_undo(site):
+    guest = site.node("guest")
+    needs = {"a": "Requires=kubelet", "b": "BindsTo=kubelet", "c": "PartOf=kubelet", "d": "Requires=needs-a"}
+    for name, line in {**needs, "idle": "Requires=kubelet"}.items():
+        unit = f"[Unit]\n{line}.service\nAfter=kubelet.service\n[Service]\nExecStart=/bin/sleep infinity\n"
+        guest.write(f"/etc/systemd/system/needs-{name}.service", unit)
+    units = " ".join(f"needs-{name}" for name in needs)
+    guest.run(f"systemctl daemon-reload && systemctl start {units}")
+
+    def states():
+        return guest.run(f"systemctl is-active {units} needs-idle", check=False).stdout.split()
+
+    # The second is a fault that only the kubelet finds, so the transaction goes back by itself.
+    for reserved, fails in (({"memory": "100Mi"}, False), ({"ephemeral-storage": "9999Ti"}, True)):
+        pids = guest.run(f"systemctl show --value -p MainPID {units}").stdout.split()
+        options = {"settings": {"kubeReserved": reserved}, "start_timeout": 600}
+        play = {"hosts": "guest", "gather_facts": False, "tasks": [{"nodeops.cpu_manager.kubelet_apply": options}]}
+        result = site.playbook([play])
+        assert (result.rc != 0, "were restored" in result.output) == (fails, fails)
+        wait_until(lambda: states() == ["active"] * len(needs) + ["inactive"], "the units to run again", 120)
+        assert set(pids).isdisjoint(guest.run(f"systemctl show --value -p MainPID {units}").stdout.split())

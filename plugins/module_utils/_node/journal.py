@@ -32,6 +32,7 @@ VERSION = 1
 KEPT_RECORDS = 10
 FINAL_PHASES = ("committed", "aborted", "rolled_back", "rollback_failed", "superseded")
 _REQUIRED_KEYS = ("id", "sequence", "phase", "purpose", "boot_id", "owner", "files", "states", "switches")
+_ROLLBACK = ("rollback", "committed")
 _BALLAST_BYTES = 256 * 1024
 # Release 0.1.0 had a kind of switch for this one kernel value.
 _RENAMED_SWITCHES = {"smt": {"kind": "kernel_value", "setting": "smt", "path": "/sys/devices/system/cpu/smt/control"}}
@@ -157,9 +158,24 @@ class Journal(object):
             data = record.data
             if record.went_back or data["id"] in taken_back:
                 taken_back.update(data.get("inherits", ()))
-            elif record.touched_node and data["purpose"] == "change" and (data["files"] or data["switches"]):
+            elif record.touched_node and self._is_a_change(record):
                 return record
         return None
+
+    def _is_a_change(self, record):
+        # type: (Record) -> bool
+        data = record.data
+        if data["purpose"] != "repair":
+            return data["purpose"] == "change" and bool(data["files"] or data["switches"])
+        # A repair counts for what it changed itself, not for what it took over from one that was cut off.
+        taken_over = [self.find(name) for name in data.get("inherits", ())]
+        has_switched = len(data["switches"]) > sum(len(each.data["switches"]) for each in taken_over if each)
+        return has_switched or any(entry.get("found", entry["before"]) != entry["after"] for entry in data["files"])
+
+    def has_rollback_after(self, change):
+        # type: (Record) -> bool
+        later = [record.data for record in self.records() if record.data["sequence"] > change.data["sequence"]]
+        return any((data["purpose"], data["phase"]) == _ROLLBACK for data in later)
 
     def begin(self, transaction_id, **fields):
         # type: (str, **Any) -> Record
@@ -188,6 +204,10 @@ class Journal(object):
         last_change = self.last_change()
         keep = {record.directory for record in records[-KEPT_RECORDS:] + [last_change] if record}
         keep.update(record.directory for record in records if record.left_half_done)
+        rollbacks = [record for record in records if (record.data["purpose"], record.data["phase"]) == _ROLLBACK]
+        keep.update(
+            record.directory for record in rollbacks[-1:] if last_change and self.has_rollback_after(last_change)
+        )
         for name in list_directory(self._records):
             if os.path.join(self._records, name) not in keep:
                 shutil.rmtree(os.path.join(self._records, name), ignore_errors=True)

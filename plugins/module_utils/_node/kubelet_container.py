@@ -93,7 +93,7 @@ def describe(reader):
         "mounts": {mount["Destination"]: mount["Source"] for mount in container["Mounts"]},
         "running": container["State"]["Running"],
         "restarts": container["RestartCount"],
-        "log": docker.log(container, LOG_LINES),
+        "log": docker.log(container, LOG_LINES, processes.booted_at()),
         "has_agent": has_agent,
     }
 
@@ -178,6 +178,14 @@ class DockerService(object):
     def start(self):
         # type: () -> None
         _start()
+
+    def dependents(self):
+        # type: () -> list[str]
+        return []
+
+    def files(self):
+        # type: () -> list[str]
+        return []
 
     def log(self, since=None):
         # type: (float | None) -> str

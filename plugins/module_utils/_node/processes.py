@@ -44,16 +44,20 @@ def ancestors(pid):
     return chain
 
 
+def booted_at():
+    # type: () -> float
+    return time.time() - float(read_kernel_value("/proc/uptime").split()[0])
+
+
 def describe(pid):
     # type: (int) -> dict[str, Any] | None
     known = identity(pid)
     if known is None:
         return None
-    uptime = float(read_kernel_value("/proc/uptime").split()[0])
     return {
         "identity": known,
         "argv": read_kernel_value("/proc/%d/cmdline" % pid).rstrip("\0").split("\0"),
-        "started": time.time() - uptime + known[1] / os.sysconf("SC_CLK_TCK"),
+        "started": booted_at() + known[1] / os.sysconf("SC_CLK_TCK"),
         "ancestors": ancestors(pid),
     }
 

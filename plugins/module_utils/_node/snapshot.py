@@ -74,7 +74,7 @@ def handle(request):
         "files": reader.files,
         "directories": reader.directories,
         "manifests": _read_manifests(reader, kubelets),
-        "logs": {path: read_end(path) for path in request["logs"]},
+        "logs": {path: _log_of_this_boot(path) for path in request["logs"]},
         "socket_made": (socket_stamp() or [0, 0])[1],
         "containers": read_containers(),
         "pod_names": read_pod_names(),
@@ -99,7 +99,7 @@ class Reader(object):
                 self.files[path] = {
                     "text": None if content is None else decode(content),
                     "sha256": digest(content),
-                    "modified": None if content is None else os.path.getmtime(native(path)),
+                    "modified": None if content is None else os.path.getctime(native(path)),
                 }
             except NodeError as error:
                 self.files[path] = {"error": error.message, "remedy": error.remedy}
@@ -127,6 +127,14 @@ class Reader(object):
         for name in _STATE_FILES:
             self.read(os.path.join(os.path.normpath(root_directory), name))
 
+    def read_unit_file(self, path):
+        # type: (str) -> None
+        text = self.read(path)
+        self.follow(text)
+        for pattern in _ENVIRONMENT_FILE.findall(text):
+            for environment_file in glob.glob(pattern) if glob.has_magic(pattern) else [pattern]:
+                self.follow(self.read(environment_file))
+
     def follow(self, text):
         # type: (str) -> None
         for flag, path in _PATH_FLAG.findall(text):
@@ -150,11 +158,7 @@ def _read_units(reader, patterns, kubelets):
     for name, properties in systemd.show(systemd.installed_units(patterns)).items():
         paths = systemd.unit_files(properties)
         for path in paths:
-            text = reader.read(path)
-            reader.follow(text)
-            for pattern in _ENVIRONMENT_FILE.findall(text):
-                for environment_file in glob.glob(pattern) if glob.has_magic(pattern) else [pattern]:
-                    reader.follow(reader.read(environment_file))
+            reader.read_unit_file(path)
         main = processes.describe(int(properties.get("MainPID") or 0))
         settled = main and all(time.time() - process["started"] > _SETTLED_SECONDS for process in [main] + kubelets)
         units[name] = {
@@ -164,6 +168,12 @@ def _read_units(reader, patterns, kubelets):
             "log": "" if settled and kubelets else systemd.journal(name),
         }
     return units
+
+
+def _log_of_this_boot(path):
+    # type: (str) -> str
+    is_current = os.path.exists(native(path)) and os.path.getmtime(native(path)) >= processes.booted_at()
+    return read_end(path) if is_current else ""
 
 
 def _read_manifests(reader, kubelets):
@@ -219,6 +229,12 @@ def _describe_journal(journal, with_backups):
         "interrupted": [record.data["id"] for record in records if record.left_half_done and not record.running],
         "last": records[-1].data if records else None,
         "last_change": last_change.data if last_change else None,
+        "rolled_back": bool(last_change and journal.has_rollback_after(last_change)),
+        "this_boot": [
+            {key: value for key, value in record.data.items() if key not in ("log", "rollback_log")}
+            for record in records
+            if record.data["boot_id"] == boot_id()
+        ],
         "backups": backups,
     }
 

@@ -22,8 +22,12 @@ _UNIT_DIRECTORIES = (
     "/usr/lib/systemd/system",
     "/lib/systemd/system",
 )
-_PROPERTIES = (
-    "Id,LoadState,ActiveState,SubState,UnitFileState,MainPID,NRestarts,FragmentPath,DropInPaths,NeedDaemonReload"
+# The other ends of Requires=, Requisite=, BindsTo= and PartOf=. A release that lacks a property leaves it out.
+_STOPPED_WITH_IT = ("RequiredBy", "RequiredByOverridable", "RequisiteOf", "BoundBy", "ConsistsOf", "PropagatesStopTo")
+_PROPERTIES = ",".join(
+    ("Id", "LoadState", "ActiveState", "SubState", "UnitFileState", "MainPID", "NRestarts", "WantedBy")
+    + ("FragmentPath", "DropInPaths", "NeedDaemonReload")
+    + _STOPPED_WITH_IT
 )
 LOG_LINES = 600  # after a bad flag, some kubelets print 300 lines of usage
 
@@ -72,8 +76,14 @@ def unit_files(properties):
 def journal(unit, since=None):
     # type: (str, float | None) -> str
     # Never both: with --since, some releases of systemd take -n for the first lines and not the last.
-    extent = ["--since", "@%d" % since] if since else ["-n", str(LOG_LINES)]
+    extent = ["--since", "@%d" % since] if since else ["-b", "-n", str(LOG_LINES)]
     return run(["journalctl", "-u", unit, "--no-pager", "-o", "cat"] + extent).output
+
+
+def _unit_names(value):
+    # type: (str) -> list[str]
+    """Newer releases put a name with a backslash in double quotes."""
+    return [word[1:-1].replace("\\\\", "\\") if word.startswith('"') else word for word in value.split()]
 
 
 def _systemctl(arguments, timeout=60):
@@ -122,6 +132,23 @@ class SystemdService(object):
         # type: () -> None
         _systemctl(["stop", self.unit], timeout=180)
 
+    def dependents(self):
+        # type: () -> list[str]
+        """The running units that systemd stops with this one, and does not start again with it."""
+        seen, running = {self.unit}, []
+        shown = show([self.unit])
+        while shown:
+            lists = [properties.get(key, "") for properties in shown.values() for key in _STOPPED_WITH_IT]
+            names = sorted(set(_unit_names(" ".join(lists))) - seen)
+            seen.update(names)
+            shown = show(names)
+            running += [name for name in sorted(shown) if shown[name].get("ActiveState") not in ("inactive", "failed")]
+        return running
+
+    def start_dependent(self, unit):
+        # type: (str) -> None
+        _systemctl(["start", "--no-block", unit])
+
     def reload(self):
         # type: () -> None
         _systemctl(["daemon-reload"], timeout=120)
@@ -131,6 +158,11 @@ class SystemdService(object):
         if self._properties().get("ActiveState") == "failed":
             _systemctl(["reset-failed", self.unit])  # it may have used up its start limit
         _systemctl(["start", "--no-block", self.unit])
+
+    def files(self):
+        # type: () -> list[str]
+        properties = self._properties()
+        return unit_files(properties) if properties else []
 
     def log(self, since=None):
         # type: (float | None) -> str

@@ -15,8 +15,9 @@ import time
 from . import processes, watch
 from .errors import NodeError, from_os_error
 from .files import StagedFile, decode, digest, encode, make_directories, native, read_bytes, remove
-from .journal import Journal, Record
+from .journal import Journal, Record, boot_id
 from .services import service_for, switch_for
+from .snapshot import Reader
 
 MYPY = False
 if MYPY:
@@ -69,7 +70,7 @@ class Transaction(object):
         # type: (dict[str, Any]) -> None
         try:
             interrupted = self._prepare(request)
-            self._enter("stopping")
+            self.record.update(phase="stopping", stopped_units=self._units_to_start_again())
             # Not earlier: an aborted transaction undoes nothing, so it must leave them to the next one.
             for record in interrupted:
                 self._supersede(record)
@@ -96,6 +97,7 @@ class Transaction(object):
             return
         try:
             self._note(phase="rolling_back")
+            self._note_dependents()
             self._stop()
             self._restore()
             data["restored"] = True
@@ -104,6 +106,8 @@ class Transaction(object):
         except Exception as error:
             data.update(rollback_error=as_failure(error).message, rollback_log=self.log())
             self._start_anyway()
+            if data["was_wanted"]:
+                self._start_dependents()
             self._finish("rollback_failed")
         else:
             self._finish("rolled_back")
@@ -150,6 +154,10 @@ class Transaction(object):
         ]
         for record in interrupted:
             self._inherit(record)
+        data["stopped_units"] = self._units_left_stopped()
+        data["sources"] = sorted(request["inputs"])
+        if "settings" in request:
+            data["settings"] = request["settings"]
         data["switches"] += request["switches"]
         for write in request["writes"]:
             self._note_write(write)
@@ -220,6 +228,39 @@ class Transaction(object):
                 )
             time.sleep(0.1)
 
+    def _units_left_stopped(self):
+        # type: () -> list[str]
+        """By the transaction before this one, if that was cut off or was to leave the kubelet stopped."""
+        earlier = [record for record in self.journal.records() if record.touched_node and record.data.get("service")]
+        if not self.service or not earlier or earlier[-1].data["boot_id"] != boot_id():
+            return []  # a boot has started those that are enabled
+        is_unfinished = earlier[-1].left_half_done or not self.record.data["was_wanted"]
+        return earlier[-1].data.get("stopped_units", []) if is_unfinished else []
+
+    def _units_to_start_again(self):
+        # type: () -> list[str]
+        running = self.service.dependents() if self.service else []
+        return sorted(set(self.record.data.get("stopped_units", []) + running))
+
+    def _note_dependents(self):
+        # type: () -> None
+        try:
+            self._note(stopped_units=self._units_to_start_again())
+        except NodeError:
+            pass  # it must not block the way back
+
+    def _start_dependents(self):
+        # type: () -> None
+        """One that cannot be started stays in the record. That is no reason to take a sound kubelet back."""
+        if not self.service:
+            return
+        for unit in list(self.record.data.get("stopped_units", ())):
+            try:
+                self.service.start_dependent(unit)
+                self.record.data["stopped_units"].remove(unit)
+            except NodeError:
+                pass
+
     def _move_state_aside(self, states):
         # type: (list[dict[str, Any]]) -> None
         data = self.record.data
@@ -264,9 +305,21 @@ class Transaction(object):
         if not self.service:
             return
         old_socket = watch.socket_stamp()
-        self._note(phase=phase, started_at=time.time())
+        self.record.data.pop("kubelet", None)
+        self._note(phase=phase, started_at=time.time(), **self._hashes_of_sources())
         self.service.start()
         self.record.data["kubelet"] = watch.wait_until_stable(self.service, self.record.data["watch"], old_socket)
+        self._start_dependents()
+
+    def _hashes_of_sources(self):
+        # type: () -> dict[str, Any]
+        """So that a later run can tell whether this very process has read the files as they then are."""
+        if "sources" not in self.record.data:  # a record of 0.1.0
+            return {}
+        reader = Reader()
+        for path in self.record.data["sources"]:
+            reader.read(path)
+        return {"read_at_start": {path: found.get("sha256") for path, found in reader.files.items()}}
 
     def _stage_backup(self, entry):
         # type: (dict[str, Any]) -> None
@@ -310,11 +363,22 @@ class Transaction(object):
         _discard_staged(data.get("staged", []) + [entry["path"] for entry in data["files"] + data["states"]])
         for directory in reversed(data["directories"]) if phase in ("aborted", "rolled_back") else []:
             try:
-                os.rmdir(native(directory))
-            except OSError:
+                if not self._is_named(directory):
+                    os.rmdir(native(directory))
+            except (NodeError, OSError):
                 pass  # it is in use, gone or read-only
         _remove_leftovers(self.record)
         self.record.update(phase=phase, ended_at=time.time())
+
+    def _is_named(self, directory):
+        # type: (str) -> bool
+        """Someone else's flag may have come to name it, and a kubelet does not start without its --config-dir."""
+        data, reader = self.record.data, Reader()
+        for path in self.service.files() if self.service else ():
+            reader.read_unit_file(path)
+        paths = list(reader.files) + data.get("sources", []) + [entry["path"] for entry in data["files"]]
+        texts = [reader.read(path) for path in paths] + [" ".join(each["argv"]) for each in processes.kubelets()]
+        return any(native(directory) in native(text) for text in texts)
 
 
 def _mode(path):

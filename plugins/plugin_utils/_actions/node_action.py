@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
+from ansible.utils.display import Display
+
+from .._change.diagnosis import unknown_finding
 from .._change.diff import diff_of
 from .._change.plan import Change, Wanted, plan_change
 from .._common.errors import CpuManagerError
@@ -35,6 +39,14 @@ class NodeAction(Action):
         if change.writes or change.switches:
             change.before.flavor.require_local_change(change.before.snapshot)
         return change
+
+    def noting_doubt(self, change: Change, remedy: str) -> Change:
+        """These modules have no API to ask, and an `ok` must not pass for a proof."""
+        if not change.running_unknown:
+            return change
+        doubt = unknown_finding(change.before, remedy)
+        Display().warning(f"{self.host}: {doubt.message} {doubt.remedy}")
+        return replace(change, findings=(*change.findings, doubt))
 
     def described(self, change: Change) -> dict[str, Any]:
         result = {

@@ -65,6 +65,12 @@ class Change:
         return self.alters_node or self.running_differs or bool(self.before.snapshot.journal["interrupted"])
 
     @property
+    def running_unknown(self) -> bool:
+        """Nothing speaks for a restart, but only /configz could prove that the process runs with what is asked."""
+        running = self.before.running
+        return not self.restart_required and running is not None and not running.known.issuperset(self.requested)
+
+    @property
     def paths(self) -> list[str]:
         return [path for path, _ in self.writes]
 
@@ -205,6 +211,6 @@ def _boots(start: Reading, written: Mapping[str, str | None]) -> bool:
 
 
 def _running_differs(before: Reading, requested: Settings) -> bool:
-    """Also true if it cannot be told from the node; a rollout then asks the kubelet itself."""
+    """False also where the node alone cannot tell; see `Change.running_unknown`."""
     running = before.running
     return running is None or bool(running.changed_files or needed_changes(running.settings, requested))

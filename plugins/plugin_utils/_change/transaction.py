@@ -25,13 +25,15 @@ def apply_request(
     service = flavor.service(snapshot)
     # Before 1.26 a gate can turn the manager off, and then nothing writes the file.
     writes_state = change.after.effective.gate("CPUManager")
+    sources = [*before.source_hashes(), *change.after.source_hashes(), *change.paths]
     return {
         "action": "apply",
         "id": transaction_id,
         "purpose": purpose,
+        "settings": change.requested,
         "service": service if restart else None,
         "reload": service if reload and flavor.needs_reload(snapshot, change.paths) else None,
-        "inputs": {**before.source_hashes(), **{path: snapshot.sha256(path) for path in change.paths}},
+        "inputs": {path: snapshot.sha256(path) for path in sources},
         "writes": [{"path": path, "text": text} for path, text in change.writes],
         "switches": list(change.switches),
         "states": [
@@ -60,6 +62,7 @@ def reset_request(paths: Sequence[str], transaction_id: str) -> ApplyRequest:
         "action": "apply",
         "id": transaction_id,
         "purpose": "reset",
+        "settings": {},
         "service": None,
         "reload": None,
         "watch": None,

@@ -36,8 +36,12 @@ def plan_undo(before: Reading) -> Change:
     # Someone may have put a file of their own into the drop-in directory that our change switched on.
     still_read = {path for path, _ in earlier.inputs.drop_ins}
     for path, _ in before.inputs.drop_ins:
-        if path not in still_read and path not in texts and snapshot.modified(path) > record["begun_at"]:
-            raise _edited_since(path, record["id"])
+        if path not in still_read and path not in texts:
+            raise CpuManagerError(
+                f"{path} is not ours, and the kubelet would stop reading it if our change {record['id']} were undone.",
+                "Use `rollout` with the earlier settings instead: it changes only those.",
+                EDITED_SINCE,
+            )
     requested = needed_changes(before.settings, exactly(earlier.settings, before.settings))
     change = change_from(before, edit, requested)
 

@@ -83,9 +83,9 @@ def _kubeconfig(value: Any) -> Any:
     return value if isinstance(value, Mapping) else _text(value)
 
 
-def _variable(default: Any, read: Callable[[Any], Any], doc: str, fleet: bool = False) -> Any:
+def _variable(default: Any, read: Callable[[Any], Any], doc: str, fleet: bool = False, added: str | None = None) -> Any:
     """A `fleet` variable must be the same on every targeted host."""
-    return field(default=default, repr=False, metadata={"read": read, "doc": doc, "fleet": fleet})
+    return field(default=default, repr=False, metadata={"read": read, "doc": doc, "fleet": fleet, "added": added})
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,11 @@ class Variables:
     delete_emptydir_data: bool = _variable(False, parse_boolean, "Evict pods with an emptyDir; its data is lost.", True)
     grace_period: int | None = _variable(None, _whole(0), "Seconds for a pod to end, in place of its own.", True)
     skip_wait_for_delete_timeout: int = _variable(
-        0, _whole(0), "Do not wait for a pod that has been terminating for more seconds than this; 0 waits.", True
+        0,
+        _whole(0),
+        "Do not wait for a pod that has been terminating for more seconds than this; 0 waits.",
+        True,
+        "0.2.0",
     )
     clear_completed: bool = _variable(False, parse_boolean, "Delete a node's Completed pods before its restart.", True)
     recreate_rejected: bool = _variable(
@@ -227,16 +231,21 @@ class Declared:
     default: Any
     doc: str
     fleet: bool = False
+    added: str | None = None  # the release, if it is not the first
 
 
 def declared_variables() -> list[Declared]:
     declared: dict[str, Declared] = {}
     for each in fields(Variables):
         if each.metadata:
-            declared[each.name] = Declared(each.name, each.default, each.metadata["doc"], each.metadata["fleet"])
+            declared[each.name] = Declared(
+                each.name, each.default, *(each.metadata[key] for key in ("doc", "fleet", "added"))
+            )
         else:
             for setting in all_host_settings():
-                declared.setdefault(setting.variable, Declared(setting.variable, None, setting.doc))
+                declared.setdefault(
+                    setting.variable, Declared(setting.variable, None, setting.doc, added=setting.added)
+                )
     return list(declared.values())
 
 

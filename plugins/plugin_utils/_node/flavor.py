@@ -118,6 +118,18 @@ class Flavor(ABC):
         process = self.process(snapshot)
         return process["argv"][1:] if process else None
 
+    def flag_files(self, snapshot: Snapshot) -> Sequence[str]:
+        """If the process hides the kubelet's arguments, the files from which `running_flags` works them out."""
+        return ()
+
+    def unread_files(self, snapshot: Snapshot) -> Sequence[str]:
+        """Files of ours that lie on the node, and that its next start would not read."""
+        return ()
+
+    def starts_at_boot(self, snapshot: Snapshot) -> bool | None:
+        """Does anything start the kubelet after a boot? None if that cannot be told."""
+        return True
+
     def origin_of_flag(self, snapshot: Snapshot, flag: str) -> str | None:
         """The file that gives this flag its value."""
         return None

@@ -21,6 +21,7 @@ class HostSetting(ABC):
     name: ClassVar[str]  # its key in `Wanted.host` and in the diff
     variable: ClassVar[str]  # without the prefix; settings may share one, and each then parses its own part
     doc: ClassVar[str]  # of the variable
+    added: ClassVar[str | None] = None  # the release that brought the variable, if it is not the first
     probe: ClassVar[Probe] = Probe()
     # A setting that decides which CPUs exist is planned before the kubelet's, and any other after them.
     changes_cpus: ClassVar[bool] = False

@@ -6,7 +6,7 @@ A class with `total=False` adds the keys that may be missing.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 # Parts of a snapshot
 
@@ -30,7 +30,7 @@ class File(TypedDict, total=False):
 
     text: str | None  # None if it does not exist
     sha256: str | None
-    modified: float | None
+    modified: float | None  # the inode's change time, which `cp -p` and `touch` cannot set back
     error: str
     remedy: str
 
@@ -199,6 +199,10 @@ class Record(_Record, total=False):
     inherits: list[str]
     reset: list[Backup]
     kubelet: list[int]  # the identity of the process that it started
+    sources: list[str]  # the files that decide the kubelet's start, before or after
+    read_at_start: dict[str, str | None]  # their hashes when that process was started
+    settings: dict[str, Any]  # those that were asked for
+    stopped_units: list[str]  # that stopped with the kubelet, and have not been started again
     restored: bool
     error: str
     remedy: str
@@ -212,6 +216,8 @@ class Journal(TypedDict):
     interrupted: list[str]
     last: Record | None
     last_change: Record | None
+    rolled_back: bool  # `rollback` has undone `last_change`
+    this_boot: list[Record]  # oldest first, without their logs
     backups: dict[str, str | None]  # by path, for `last_change`
 
 
@@ -287,6 +293,7 @@ class ApplyRequest(TypedDict):
     action: Literal["apply"]
     id: str
     purpose: str
+    settings: dict[str, Any]  # only to be recorded
     service: Service | None  # None: only files change
     reload: Service | None
     watch: Watch | None

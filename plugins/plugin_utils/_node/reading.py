@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,8 +13,9 @@ from .._kubelet.checkpoint import CpuState, read_cpu_state
 from .._kubelet.effective import Effective, KubeletInputs, resolve
 from .._kubelet.flags import FLAG_OF_FIELD, last_value
 from .._kubelet.log_lines import fatal_line, state_file_blamed
+from .._kubelet.memory_checkpoint import read_memory_state
 from .._kubelet.reservation import allocatable_millicores
-from .._kubelet.settings import Settings
+from .._kubelet.settings import FIELDS, Settings, same_value
 from .._kubelet.topology import Topology
 from .._kubelet.verdict import Verdict, predict_start
 from .._kubelet.version import Version
@@ -23,21 +24,24 @@ from .host_setting import HostSetting
 from .protocol import Process
 from .running_kubelet import with_running_kubelet
 from .snapshot import Snapshot
+from .start_evidence import compare_with_start
 
 CPU_STATE = "cpu_manager_state"
 MEMORY_STATE = "memory_manager_state"
 STATE_FILES = (CPU_STATE, MEMORY_STATE)
 
-_CLOCK_TICK_SLACK = 0.05  # /proc gives a process's start in hundredths of a second
+# The kubelet logs this once its CPU and memory managers have started.
+_PAST_THE_START = "Starting Kubelet Plugin Manager"
 
 
 @dataclass(frozen=True)
 class Running:
-    """`changed_files` were written after the process read them; `settings` is then only a guess."""
+    """The process's settings. Only those in `known` are sure; the others are what its files say now."""
 
     settings: Settings
-    sources: Mapping[str, str]
-    changed_files: tuple[str, ...] = ()
+    known: frozenset[str]
+    changed_files: tuple[str, ...] = ()  # they differ from what the process read
+    unverified_files: tuple[str, ...] = ()  # nothing on the node tells whether they do
 
 
 @dataclass(frozen=True)
@@ -99,10 +103,34 @@ class Reading:
         except CpuManagerError:
             return None
         documents = [inputs.config_path, *(path for path, _ in inputs.drop_ins)]
-        started = self.process["started"] + _CLOCK_TICK_SLACK
-        changed = tuple(path for path in documents if path in snapshot.used and snapshot.modified(path) > started)
+        flag_files = self.flavor.flag_files(self.snapshot)
+        files = compare_with_start(
+            self.snapshot, self.process, [*flag_files, *(path for path in documents if path in snapshot.used)]
+        )
         effective = resolve(inputs)
-        return Running(effective.settings, effective.sources, changed)
+        if not files.changed and not files.unverified:
+            return Running(effective.settings, frozenset(FIELDS))
+        # A map flag replaces the files' map, but gates are merged.
+        by_flag = {name for name, source in effective.sources.items() if source == "flag" and name != "featureGates"}
+        known = set() if flag_files else by_flag
+        policies = {name: policy for name, policy in self._policies_in_state(effective).items() if name not in known}
+        other = {
+            name: policy
+            for name, policy in policies.items()
+            if not same_value(name, policy, effective.settings.get(name))
+        }
+        return Running({**effective.settings, **other}, frozenset({*known, *policies}), files.changed, files.unverified)
+
+    def _policies_in_state(self, effective: Effective) -> Settings:
+        """A kubelet that runs has accepted its state files, or written them."""
+        policies = {}
+        if self.cpu_state and effective.gate("CPUManager"):
+            policies["cpuManagerPolicy"] = self.cpu_state.policy
+        text = self.snapshot.text(self.state_path(MEMORY_STATE))
+        if text and effective.gate("MemoryManager"):
+            with suppress(CpuManagerError):  # the verdict says what is wrong with it
+                policies["memoryManagerPolicy"] = read_memory_state(text).policy
+        return policies
 
     @property
     def is_down(self) -> bool:
@@ -120,8 +148,8 @@ class Reading:
 
     @property
     def own_error(self) -> str | None:
-        """The last fatal line in the kubelet's log, which may be older than the running process."""
-        return fatal_line(self.flavor.log(self.snapshot))
+        """The last fatal line in the kubelet's log, unless a kubelet has got through its start since."""
+        return fatal_line(self.flavor.log(self.snapshot).rpartition(_PAST_THE_START)[2])
 
     @property
     def cpu_state(self) -> CpuState | None:

@@ -81,6 +81,12 @@ class Snapshot:
         listing = self.raw["directories"][path]
         return None if listing is None else list(listing["files"])
 
+    def is_missing_from_listing(self, path: str) -> bool:
+        return any(
+            _is_below(path, directory) and path not in (listing["files"] if listing else ())
+            for directory, listing in self.raw["directories"].items()
+        )
+
     def matching(self, pattern: str) -> list[str]:
         """The files that a wildcard in a unit stands for, or the path itself."""
         if not glob.has_magic(pattern):
@@ -141,18 +147,12 @@ class Snapshot:
     def _file(self, path: str) -> File:
         found = self.raw["files"].get(path)
         if found is None:
-            if self._is_known_absent(path):
+            if self.is_missing_from_listing(path):
                 return {"text": None}
             raise NotInSnapshot(Probe(files=(path,)))
         if "error" in found:
             raise CpuManagerError(found["error"], found["remedy"], UNREADABLE)
         return found
-
-    def _is_known_absent(self, path: str) -> bool:
-        return any(
-            _is_below(path, directory) and path not in (listing["files"] if listing else ())
-            for directory, listing in self.raw["directories"].items()
-        )
 
 
 def _is_below(path: str, directory: str) -> bool:

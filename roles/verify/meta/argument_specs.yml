@@ -87,6 +87,7 @@ argument_specs:
         type: raw
         description: Do not wait for a pod that has been terminating for more seconds than this; 0 waits. Whole
           run. Default V(0).
+        version_added: 0.2.0
       cpu_manager_clear_completed:
         type: raw
         description: Delete a node's Completed pods before its restart. Whole run. Default V(false).

@@ -9,6 +9,8 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.flavor i
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.reading import Reading
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._node.snapshot import NotInSnapshot, Snapshot
 
+from tests.unit.snapshots import JOURNAL, start_record
+
 STARTED = 1000
 STATIC = {"cpuManagerPolicy": "static", "reservedSystemCPUs": "0"}
 HEADER = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
@@ -27,7 +29,7 @@ class Node:
     def __init__(self, files=None, version="v1.34.3"):
         self.files, self.version = dict(files or {}), version
         self.units, self.kubelets, self.logs = {}, [], {}
-        self.written_since_start = set()
+        self.started_by_us, self.written_since_start = True, set()
 
     def unit(self, name, command, state="active", enabled=False, lines="", kubelet=None, log=""):
         path, pid = f"/etc/systemd/system/{name}.service", 100 + len(self.units)
@@ -43,12 +45,14 @@ class Node:
         return self
 
     def study(self, think, **choices):
+        processes = [*self.kubelets, *(unit["main"] for unit in self.units.values() if unit["main"])]
+        starts = [start_record(process, self.files, self.written_since_start) for process in processes]
         raw = {
             "now": STARTED + 500,
             "hardware": HARDWARE,
             "units": self.units,
             "kubelets": self.kubelets,
-            "journal": {"interrupted": []},
+            "journal": {**JOURNAL, "this_boot": starts if self.started_by_us else []},
             "socket_made": 0,
             **{name: {} for name in ("files", "directories", "versions", "logs", "manifests", "markers")},
         }
@@ -73,8 +77,7 @@ class Node:
         for path in probe.files:
             text = self.files.get(path)
             digest = None if text is None else hashlib.sha256(text.encode()).hexdigest()
-            modified = STARTED + (5 if path in self.written_since_start else -5)
-            raw["files"][path] = {"text": text, "sha256": digest, "modified": modified}
+            raw["files"][path] = {"text": text, "sha256": digest}
         for path in probe.directories:
             below = sorted(name for name in self.files if name.startswith(f"{path}/"))
             raw["directories"][path] = {"files": below} if below else None

@@ -75,7 +75,7 @@ def test_3_9_is_edited_in_the_file_that_its_unit_names():
     reading = node_3_9(f"CONFIG_FILE={path}\n", files={path: TEXT}, argv=["openshift", "start", "node", "--config=x"])
     change = plan_change(reading, Wanted({**STATIC, "featureGates": {"CPUManager": True}}))
     assert (change.paths, change.resets, change.after.verdict.starts) == ([path], ("cpu_manager_state",), True)
-    assert reading.running is None
+    assert reading.running.unverified_files == (path,)
     assert 'openshift_node_kubelet_args for these nodes, set {"feature-gates"' in change.findings[0].remedy
 
 

@@ -65,7 +65,8 @@ def test_settings_in_the_command_are_refused():
 def test_under_rancher_repair_resets_but_takes_no_settings():
     looping = rke_node(*STATIC_FLAGS, has_agent=True)
     assert plan_repair(looping, Wanted()).resets == ("cpu_manager_state",)
-    assert refusal(plan_repair, looping, Wanted({"reservedSystemCPUs": "1"})).code.name == "managed_elsewhere"
+    forced = Wanted({"reservedSystemCPUs": "1"})
+    assert refusal(plan_repair, looping, forced, forced).code.name == "managed_elsewhere"
 
 
 def switch(before, after):

@@ -26,8 +26,9 @@ class LocalNode:
         self.root, self.collection = root, collection
         self.config, self.state = root / "config.yaml", root / "kubelet/cpu_manager_state"
         self.unit = root / "units" / KUBELET
-        self.calls, self.process, self.argv, self.runners = [], None, [], []
+        self.calls, self.process, self.argv, self.runners, self.owners = [], None, [], [], []
         self.properties = {"UnitFileState": "enabled"}
+        self.others, self.active = {}, set()  # units that stop with the kubelet: their properties, and those that run
         self.write("bin/kubelet", "#!/bin/sh\necho Kubernetes v1.34.3\n").chmod(0o755)
         self.write(self.config, HEADER)
         self.write(
@@ -83,19 +84,34 @@ class LocalNode:
         self.process = None
 
     def systemctl(self, verb, *arguments):
+        """None is a failure."""
         if verb == "show":
-            state = {"ActiveState": "active" if self.process else "inactive"}
-            pid = self.process.pid if self.process else 0
-            shown = {"Id": KUBELET, "FragmentPath": self.unit, "MainPID": pid, **state, **self.properties}
-            return "".join(f"{name}={value}\n" for name, value in shown.items())
-        {"start": self.start_kubelet, "stop": self.stop_kubelet, "daemon-reload": lambda: None}[verb]()
+            return "\n".join(map(self._shown, arguments[2:]))
+        if verb == "stop":
+            self.stop_kubelet()
+            self.active.clear()
+        elif verb == "start" and arguments[-1] == KUBELET:
+            self.start_kubelet()
+        elif verb == "start":
+            if self.others[arguments[-1]].get("LoadState") == "masked":
+                return None
+            self.active.add(arguments[-1])
         return ""
+
+    def _shown(self, name):
+        is_active, properties = name in self.active, self.others.get(name)
+        if name == KUBELET:
+            is_active = bool(self.process)
+            properties = {"FragmentPath": self.unit, "MainPID": self.process.pid if is_active else 0, **self.properties}
+        shown = {"Id": name, "ActiveState": "active" if is_active else "inactive", **properties}
+        return "".join(f"{key}={value}\n" for key, value in shown.items())
 
     def journalctl(self, *arguments):
         return ""
 
     def _run(self, argv, timeout=None):
-        return self.code("commands").Outcome(0, getattr(self, argv[0])(*argv[1:]), "")
+        output = getattr(self, argv[0])(*argv[1:])
+        return self.code("commands").Outcome(1 if output is None else 0, output or "", "")
 
     def _kubelets(self):
         return [{**self.code("processes").describe(self.process.pid), "argv": self.argv}] if self.process else []
@@ -106,6 +122,13 @@ class LocalNode:
 
     def _start_runner(self, name, command):
         self.run_beside(self.code("transaction").main, *command[-3:])
+
+    def _own(self, record):
+        """A transaction runs here as a thread, but is known by a process that is as young as it is."""
+        self.owners.append(subprocess.Popen(["sleep", "600"]))
+        record.update(
+            owner=self.code("processes").identity(self.owners[-1].pid), boot_id=self.code("journal").boot_id()
+        )
 
     def _describe_cpus(self):
         for name, text in {"cpu/online": "0-3", "cpu/present": "0-3", "node/node0/cpulist": "0-3"}.items():
@@ -129,15 +152,19 @@ class LocalNode:
             for member, value in members.items():
                 monkeypatch.setattr(self.code(name), member, value)
         monkeypatch.setattr(self.code("journal").Journal.__init__, "__defaults__", (f"{self.root}/journal",))
+        monkeypatch.setattr(self.code("journal").Record, "own", lambda record: self._own(record))
         monkeypatch.setattr(os, "geteuid", lambda: 0)
         monkeypatch.setattr(os, "fsync", lambda descriptor: None)
 
 
 @contextlib.contextmanager
-def running_node(root, monkeypatch, collection=COLLECTION, kind=LocalNode):
-    node = kind(root, monkeypatch, collection)
+def running_node(root, monkeypatch, collection=COLLECTION):
+    node = LocalNode(root, monkeypatch, collection)
     node.start_kubelet()
     try:
         yield node
     finally:
         node.stop_kubelet()
+        for owner in node.owners:
+            owner.kill()
+            owner.wait()

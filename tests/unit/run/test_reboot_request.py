@@ -1,7 +1,7 @@
 import pytest
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.plan import plan_change
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._fleet.variables import Variables
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._fleet.variables import Variables, read_variables
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._run.reboot_request import (
     ANNOTATION,
     is_reboot_due,
@@ -70,3 +70,9 @@ def test_a_mark_holds_only_for_the_same_boot_tasks_and_settings(with_tasks):
 def test_a_marked_node_whose_settings_were_undone_is_due(with_tasks):
     variables = with_tasks(TASKS, reserved_cpus={"reservedSystemCPUs": "0"})
     assert is_due(variables, mark_of(variables, "first"))
+
+
+def test_a_mark_that_0_1_0_stored_still_matches():
+    given = {"cpu_manager_smt": False, "cpu_manager_policy": "static", "cpu_manager_reserved_cores": 1}
+    assert mark_of(read_variables(given), "boot") == "1/boot/f015a2eab0109061"
+    assert mark_of(read_variables({}), "boot") == "1/boot/57611b4cd15883f1"

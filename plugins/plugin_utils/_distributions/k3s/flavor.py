@@ -19,6 +19,7 @@ from ..._kubelet.version import Version
 from ..._node.flavor import DEFAULT_ROOT_DIRECTORY, ApiReader, Edit
 from ..._node.protocol import Service
 from ..._node.snapshot import NotInSnapshot, Probe, Snapshot
+from ..._node.start_evidence import compare_with_start
 from ..systemd.supervised import Supervised, has_switch, require_version_of
 from . import edit as k3s_edit
 from .files import DropIn, Installation, Item, swallowed
@@ -171,9 +172,13 @@ class K3s(_K3sFamily):
     embedded = True
     starting_seconds = 120  # the kubelet waits for the API server
 
+    def flag_files(self, snapshot: Snapshot) -> Sequence[str]:
+        return [*self.files_of_unit(snapshot), *self.installation(snapshot).files]
+
     def _flags_of_process(self, snapshot: Snapshot) -> Sequence[str] | None:
         """K3s hides its command line, and the log line that has the kubelet's soon scrolls away."""
-        if not self.changed_since_start(snapshot, list(self.installation(snapshot).files)):
+        process = self.process(snapshot)
+        if process is None or not compare_with_start(snapshot, process, self.flag_files(snapshot)).changed:
             return self.flags(snapshot)
         lines = _RUNNING_KUBELET.findall(self.log(snapshot))
         try:

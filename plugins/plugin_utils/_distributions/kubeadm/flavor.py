@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..._formats.documents import edit_document
@@ -67,6 +68,13 @@ class Kubeadm(Systemd):
             arguments = f"{self.environment(edited).get(variable, '')} --config-dir={directory}".strip()
             texts.update(set_service_variable(service_files(edited, self.unit), variable, arguments))
         return texts
+
+    def unread_files(self, snapshot: Snapshot) -> Sequence[str]:
+        read = [posixpath.normpath(path) for path, _ in self.inputs(snapshot).drop_ins]
+        if any(posixpath.basename(path) == DROP_IN for path in read):
+            return []
+        ours = (posixpath.join(directory, DROP_IN) for directory in _DROP_IN_DIRECTORIES)
+        return [path for path in ours if snapshot.text(path) is not None]
 
     def from_platform(self, snapshot: Snapshot, api: ApiReader) -> tuple[Snapshot, str, str] | None:
         main_file = last_value(self.flags(snapshot), "config")

@@ -43,7 +43,10 @@ class MicroK8s(Supervised):
         return [Template(word).safe_substitute(_VARIABLES) for word in words]
 
     def running_flags(self, snapshot: Snapshot) -> Sequence[str] | None:
-        return None if self.changed_since_start(snapshot, [_ARGUMENTS]) else self.flags(snapshot)
+        return self.flags(snapshot)
+
+    def flag_files(self, snapshot: Snapshot) -> Sequence[str]:
+        return [_ARGUMENTS]
 
     def origin_of_flag(self, snapshot: Snapshot, flag: str) -> str | None:
         return None if last_value(self.flags(snapshot), flag) is None else _ARGUMENTS

@@ -103,8 +103,12 @@ class OpenShift3(UnitFlavor):
         return self.config_path(snapshot)
 
     def running_flags(self, snapshot: Snapshot) -> Sequence[str] | None:
-        flags = super().running_flags(snapshot)
-        return None if flags is None or list(flags[:2]) == ["start", "node"] else flags
+        return self.flags(snapshot) if self.flag_files(snapshot) else super().running_flags(snapshot)
+
+    def flag_files(self, snapshot: Snapshot) -> Sequence[str]:
+        """On 3.9 the kubelet is inside `openshift start node`."""
+        process = self.process(snapshot)
+        return [self.config_path(snapshot)] if process and process["argv"][1:3] == ["start", "node"] else []
 
     def edits(self, snapshot: Snapshot, patch: Settings) -> Iterator[Edit]:
         """For a node in a group this is the prediction: a rollout replaces it with a move to another group."""

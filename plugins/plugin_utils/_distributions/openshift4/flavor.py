@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -17,6 +16,8 @@ from ..._kubelet.version import Version
 from ..._node.flavor import OWNED_ELSEWHERE, ApiReader, Edit
 from ..._node.snapshot import Probe, Snapshot
 from ..systemd.flavor import Systemd
+from ..systemd.removals import removes
+from ..systemd.unit import unit_texts
 from .machine_config import GROUP, KUBELET_CONF, file_text, path_of
 
 USE_THE_POOL = CpuManagerError(
@@ -55,15 +56,13 @@ class OpenShift4(Systemd):
     def require_local_change(self, snapshot: Snapshot) -> None:
         raise USE_THE_POOL
 
-    def removes_at_start(self, snapshot: Snapshot, path: str) -> bool:
-        """Up to 4.13."""
-        return _removes(snapshot, self.unit, path)
-
     def after_reboot(self, snapshot: Snapshot) -> Snapshot | None:
         paths = (posixpath.join(self.root_directory(snapshot), name) for name in (CPU_STATE_FILE, MEMORY_STATE_FILE))
-        return snapshot.with_files(
-            {path: None for path in paths if _removes(snapshot, f"{_CLEAN_UP_UNIT}.service", path)}
-        )
+        clean_up = unit_texts(snapshot, f"{_CLEAN_UP_UNIT}.service")
+        removed = [
+            path for path in paths if any(removes(clean_up, each, path) for each in ("ExecStartPre", "ExecStart"))
+        ]
+        return snapshot.with_files(dict.fromkeys(removed))
 
     def from_platform(self, snapshot: Snapshot, api: ApiReader) -> tuple[Snapshot, str, str] | None:
         name = last_value(self.flags(snapshot), "hostname-override") or snapshot.raw["hostname"]
@@ -75,8 +74,3 @@ class OpenShift4(Systemd):
             return None
         remedy = f"Put back {KUBELET_CONF} as the operator wrote it, and make the change with cpu_manager_pool."
         return snapshot.with_files({KUBELET_CONF: text}), f"the operator applies {desired}", remedy
-
-
-def _removes(snapshot: Snapshot, unit: str, path: str) -> bool:
-    command = re.compile(rf"^\s*ExecStart(Pre)?=\S*\brm\s.*{re.escape(path)}(\s|$)", re.MULTILINE)
-    return any(command.search(snapshot.text(file) or "") for file in snapshot.unit_files(unit))

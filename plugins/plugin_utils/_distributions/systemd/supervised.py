@@ -13,8 +13,6 @@ from ..._node.protocol import Process, Service, Unit
 from ..._node.snapshot import NotInSnapshot, Probe, Snapshot
 from .unit import UnitFlavor, full_unit_name, unit_of_process
 
-_CLOCK_TICK_SLACK = 0.05  # /proc gives a process's start in hundredths of a second
-
 
 class _Use(IntEnum):
     INSTALLED = 0
@@ -51,15 +49,11 @@ class Supervised(UnitFlavor):
     def service(self, snapshot: Snapshot) -> Service:
         return {**super().service(snapshot), "embedded": self.embedded}
 
-    def changed_since_start(self, snapshot: Snapshot, paths: Sequence[str]) -> bool:
-        """Was one of these files, or the unit, written after the unit's process had started?"""
-        unit = snapshot.units[self.unit]
-        if unit["main"] is None or unit["properties"].get("NeedDaemonReload") == "yes":
-            return True
+    def files_of_unit(self, snapshot: Snapshot) -> list[str]:
+        """Environment files included."""
         read = snapshot.tracked()
         self.command(read)
-        started = unit["main"]["started"] + _CLOCK_TICK_SLACK
-        return any(snapshot.modified(path) > started for path in [*read.used, *paths])
+        return sorted(read.used)
 
 
 def require_version_of(snapshot: Snapshot, program: str) -> None:

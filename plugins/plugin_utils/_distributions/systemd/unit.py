@@ -13,10 +13,15 @@ from ..._kubelet.version import Version
 from ..._node.flavor import NO_VERSION, Flavor
 from ..._node.protocol import Process, Service
 from ..._node.snapshot import Snapshot
+from .removals import removes
+
+
+def unit_texts(snapshot: Snapshot, unit: str) -> tuple[tuple[str, str], ...]:
+    return tuple((path, snapshot.text(path) or "") for path in snapshot.unit_files(unit))
 
 
 def service_files(snapshot: Snapshot, unit: str) -> ServiceFiles:
-    units = tuple((path, snapshot.text(path) or "") for path in snapshot.units[unit]["files"])
+    units = unit_texts(snapshot, unit)
     paths = [path for pattern in environment_file_paths(units) for path in snapshot.matching(pattern)]
     return ServiceFiles(units, {path: snapshot.text(path) for path in paths})
 
@@ -58,6 +63,19 @@ class UnitFlavor(Flavor):
 
     def log(self, snapshot: Snapshot) -> str:
         return snapshot.units[self.unit]["log"]
+
+    def removes_at_start(self, snapshot: Snapshot, path: str) -> bool:
+        return removes(unit_texts(snapshot, self.unit), "ExecStartPre", path)
+
+    def starts_at_boot(self, snapshot: Snapshot) -> bool | None:
+        properties = snapshot.units[self.unit]["properties"]
+        state = properties.get("UnitFileState")
+        if state not in ("disabled", "static", "linked", "enabled-runtime", "linked-runtime"):
+            return True
+        if not any(properties.get(name) for name in ("WantedBy", "RequiredBy", "BoundBy")):
+            return False
+        # Another unit pulls it in. That is how a static unit is meant to start; of any other it proves little.
+        return True if state == "static" else None
 
     def needs_reload(self, snapshot: Snapshot, written: Sequence[str]) -> bool:
         # Only when it must: a reload can take GPUs away from containers that are running.

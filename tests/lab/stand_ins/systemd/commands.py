@@ -14,6 +14,13 @@ from services import Service
 
 REBOOT = 75  # the exit status that makes the sandbox boot again
 READ_ONLY_VERBS = ("show", "cat", "status", "is-active", "is-failed", "is-enabled", "list-units", "list-unit-files")
+REVERSE_DEPENDENCIES = {
+    "RequiredBy": "Requires",
+    "RequisiteOf": "Requisite",
+    "WantedBy": "Wants",
+    "BoundBy": "BindsTo",
+    "ConsistsOf": "PartOf",
+}
 UNIT_KEYS = ("Description", "After", "Before", "Wants", "Requires", "CollectMode", "StartLimitIntervalSec")
 
 
@@ -98,7 +105,8 @@ async def start(options):
 
 
 async def restart(options):
-    units = _startable(options)
+    asked = _startable(options)
+    units = [unit for unit in services.with_dependents(asked) if unit in asked or unit.active == "active"]
     for unit in units:
         unit.stop()
     await _start_all(units, options.no_block)
@@ -108,9 +116,9 @@ async def stop(options):
     for unit in _units(options):
         if unit.definition.load_state == "not-found" and unit.active == "inactive":
             raise Refusal(f"Failed to stop {unit.name}: Unit {unit.name} not loaded.", 5)
-        job = unit.stop()
+        jobs = [each.stop() for each in reversed(services.with_dependents([unit]))]
         if not options.no_block:
-            await job
+            await asyncio.gather(*jobs)
 
 
 async def kill(options):
@@ -185,6 +193,12 @@ async def is_enabled(options):
     return _answer(options, states, ("enabled", "static"), 1)
 
 
+def _related(unit: Service, key: str) -> list[str]:
+    links = unit_files.SEARCH_PATH[0].glob(services.WANTED_AT_BOOT) if key == "Wants" else ()
+    targets = [link.parent.stem for link in links if link.name == unit.name]
+    return targets + [other.name for other in services.naming(unit.name, key)]
+
+
 def _properties(unit: Service) -> list[tuple[str, object]]:
     """In systemd's order, which is not the order asked for. An empty list of structures has no line."""
     definition = unit.definition
@@ -204,6 +218,7 @@ def _properties(unit: Service) -> list[tuple[str, object]]:
             for path in definition.all("Service.EnvironmentFile")
         ),
         ("Id", unit.name),
+        *((shown, " ".join(_related(unit, key))) for shown, key in REVERSE_DEPENDENCIES.items()),
         ("Description", unit.description),
         ("LoadState", definition.load_state),
         ("ActiveState", unit.active),

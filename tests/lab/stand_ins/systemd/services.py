@@ -35,6 +35,22 @@ def find(name: str) -> "Service":
     return loaded[name]
 
 
+def naming(name: str, key: str) -> list["Service"]:
+    """The loaded units whose `key`, such as Requires, lists this one."""
+    return [
+        unit for unit in loaded.values() if name in unit.definition.names(f"Unit.{key}") and not unit.is_forgotten()
+    ]
+
+
+def with_dependents(units: list["Service"]) -> list["Service"]:
+    """A stop or a restart that is asked for also reaches these, as systemd.unit(5) says."""
+    found = list(units)
+    for unit in found:
+        for key in ("Requires", "Requisite", "BindsTo", "PartOf"):
+            found += [other for other in naming(unit.name, key) if other not in found]
+    return found
+
+
 class Failure(Exception):
     """Carries the unit's `Result`."""
 
@@ -125,7 +141,7 @@ class Service:
         self._rest()
 
     async def _wait_for_others(self) -> None:
-        for name in self.definition.names("Unit.Wants") + self.definition.names("Unit.Requires"):
+        for name in (name for key in ("Wants", "Requires", "BindsTo") for name in self.definition.names(f"Unit.{key}")):
             if name.endswith(".service") and find(name).definition.load_state == "loaded":
                 find(name).start()
         for other in list(loaded.values()):
