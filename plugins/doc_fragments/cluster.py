@@ -45,18 +45,22 @@ options:
     aliases: [verify_ssl]
   proxy:
     description:
-      - The C(http://) URL of a proxy that allows C(CONNECT). Also E(K8S_AUTH_PROXY).
+      - The C(http://), C(https://) or C(socks5://) URL of a proxy. Also E(K8S_AUTH_PROXY).
       - Without it the kubeconfig's C(proxy-url) applies, then E(HTTPS_PROXY) with E(NO_PROXY).
     type: str
   no_proxy:
     description: Hosts, domains and CIDR ranges to reach directly, separated by commas. Also E(K8S_AUTH_NO_PROXY).
     type: str
   persist_config:
-    description: Whether to write refreshed OIDC tokens back to the kubeconfig file. Also E(K8S_AUTH_PERSIST_CONFIG).
+    description:
+      - Whether to write refreshed OIDC tokens back to the kubeconfig file. Also E(K8S_AUTH_PERSIST_CONFIG).
+      - Unless this is set, they are written only when the issuer has replaced the refresh token.
     type: bool
 requirements:
+  - The Python package C(urllib3), 1.26.5 or newer, on the controller, and C(PySocks) for a C(socks5://) proxy.
   - The Python package C(kubernetes), 31 or newer, on the controller, to read a kubeconfig.
 notes:
+  - A kubeconfig's impersonation (C(as)) applies to every request.
   - Requests go out from the controller, whichever host the task runs for.
   - When O(kubeconfig) is given as an option, C(K8S_AUTH_*) variables cannot change its server or credentials.
 """

@@ -7,15 +7,19 @@ import json
 import ssl
 import threading
 import time
+from array import array
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import parsedate_to_datetime
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlencode
 
 from .._common.errors import CpuManagerError
 from .._common.findings import Code
-from .transport import Endpoint, Response, Transport
+from .endpoint import Endpoint, Response, missing_package
+
+if TYPE_CHECKING:
+    from .transport import Transport
 
 Json = dict[str, Any]
 Item = TypeVar("Item")
@@ -28,24 +32,38 @@ API_TLS = Code("api_tls_failed", "error", "No trusted TLS connection to the API 
 AGENT = "nodeops.cpu_manager"
 PAGE_SIZE = 500
 CONCURRENCY = 16
-THROTTLED_READ_TRIES = 5
+LIST_RESTARTS = 3
 
 _REMEDIES = {
-    401: "The credentials are missing, wrong or expired: log in again, or give a valid `kubeconfig` or `api_key`.",
+    401: "The credentials are missing, wrong or expired: log in again, or give valid ones in cpu_manager_kubeconfig "
+    "or K8S_AUTH_API_KEY (the modules' `kubeconfig` or `api_key`).",
     403: "Give this account the permission (examples/rbac.yml lists them), or use another.",
     404: "Check the name, and that the connection leads to the right cluster.",
+    429: "The API server is throttling this account. Run again when it is less busy.",
 }
 
 
 class ApiError(CpuManagerError):
-    """`status` is the HTTP status, or 0 without an answer. `detail` is the server's own sentence."""
+    """`status` is the HTTP status, or 0 without an answer. `detail` is the server's own sentence.
+
+    `retry_after` is the pause in seconds that the server asked for, or 0.
+    """
 
     code = API_REFUSED
 
-    def __init__(self, message: str, remedy: str, status: int = 0, detail: str = "", code: Code | None = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        remedy: str,
+        status: int = 0,
+        detail: str = "",
+        code: Code | None = None,
+        retry_after: float = 0,
+    ) -> None:
         super().__init__(message, remedy, code)
         self.status = status
         self.detail = detail or message
+        self.retry_after = retry_after
 
     @property
     def transient(self) -> bool:
@@ -71,6 +89,15 @@ def concurrently(call: Callable[[Item], Result], items: Iterable[Item]) -> list[
     return [future.result() for future in futures]
 
 
+def open_transport(endpoint: Endpoint) -> Transport:
+    """urllib3 is imported only here, so that what needs no API server runs without it."""
+    try:
+        from .transport import Transport
+    except ImportError:
+        raise missing_package("Talking to the API server", "urllib3") from None
+    return Transport(endpoint)
+
+
 class ApiClient:
     """Safe to share between threads. `log_in` is called again when the credentials expire or are refused."""
 
@@ -78,7 +105,7 @@ class ApiClient:
         self._log_in = log_in
         self._timeout = timeout
         self._guard = threading.Lock()
-        self._transport = Transport(log_in())
+        self._transport = open_transport(log_in())
         self._clock_offset = 0.0
 
     @property
@@ -101,10 +128,29 @@ class ApiClient:
             raise
 
     def items(self, path: str, **query: Any) -> Iterator[Json]:
+        """Each object once, a page at a time.
+
+        If the server's snapshot expires between pages, the list starts again and passes over what was yielded. To go
+        on from the same name instead would miss a pod that was replaced meanwhile under an earlier name.
+        """
         query = {"limit": PAGE_SIZE, **query}
+        yielded = array("q")  # hashes of names: 8 bytes for each object
+        passed_over: set[int] = set()
+        restarts = 0
         while True:
-            page = self.get(path, **query)
-            yield from page.get("items") or ()
+            try:
+                page = self.get(path, **query)
+            except ApiError as error:
+                if error.status != 410 or not query.pop("continue", None) or restarts == LIST_RESTARTS:
+                    raise
+                restarts += 1
+                passed_over = set(yielded)
+                continue
+            objects = page.get("items") or []
+            if passed_over:
+                objects = [item for item in objects if _identity(item) not in passed_over]
+            yielded.extend(map(_identity, objects))
+            yield from objects
             query["continue"] = (page.get("metadata") or {}).get("continue")
             if not query["continue"]:
                 return
@@ -133,7 +179,7 @@ class ApiClient:
 
     def _json(self, method: str, path: str, query: Json, body: Json | None = None) -> Json:
         response = self._request(method, path, query, body)
-        parsed = _json_object(response.body)
+        parsed = json_object(response.body)
         if parsed is None:
             raise ApiError(
                 f"The answer of {self.address} to {method} {path} is not a JSON object.",
@@ -151,25 +197,22 @@ class ApiClient:
         if response.status == 401:
             transport = self._log_in_again(transport)
             response = self._send(transport, method, path, query, body)
-        for attempt in range(1, THROTTLED_READ_TRIES):
-            if response.status != 429 or method != "GET":
-                break
-            time.sleep(attempt / 2)
-            response = self._send(transport, method, path, query, body)
         if 200 <= response.status < 300:
             return response
         detail = explanation(response, transport.endpoint.authorization)
+        pause = f" It asks for a pause of {response.retry_after:.0f} s." if response.retry_after else ""
         raise ApiError(
-            f"The API server {self.address} answered {response.status} to {method} {path}: {detail}.",
-            _REMEDIES.get(response.status, "Check the cluster's health, and run again."),
+            f"The API server {self.address} answered {response.status} to {method} {path}: {detail}.{pause}",
+            _remedy(response.status, detail),
             response.status,
             detail,
+            retry_after=response.retry_after,
         )
 
     def _log_in_again(self, stale: Transport) -> Transport:
         with self._guard:
             if self._transport is stale:
-                self._transport = Transport(self._log_in())
+                self._transport = open_transport(self._log_in())
             return self._transport
 
     def _send(self, transport: Transport, method: str, path: str, query: Json, body: Json | None) -> Response:
@@ -179,19 +222,24 @@ class ApiClient:
         if body is not None:
             content = json.dumps(body).encode()
             headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        # A drain has its own deadline and other pods to see to, so it sits out an eviction's Retry-After itself.
+        retry = not (method == "POST" and path.endswith("/eviction"))
+        target = f"{path}?{encoded}" if encoded else path
+        sent_at = time.time()
         try:
-            response = transport.send(method, f"{path}?{encoded}" if encoded else path, content, headers, self._timeout)
-        except (OSError, EOFError, http.client.HTTPException) as error:
+            response = transport.send(method, target, content, headers, self._timeout, retry)
+        except (OSError, http.client.HTTPException) as error:
             raise self._connection_error(error) from None
         if "/proxy/" not in path:  # There the date is the kubelet's.
-            self._note_clock(response.headers.get("Date"))
+            self._note_clock(response.headers.get("Date"), sent_at)
         return response
 
     def _connection_error(self, error: Exception) -> ApiError:
         if isinstance(error, ssl.SSLCertVerificationError):
             return ApiError(
                 f"The certificate of {self.address} is not trusted: {error.verify_message.rstrip('.')}.",
-                "Give the cluster's CA as `ca_cert` or in the kubeconfig, and use a name that the certificate has.",
+                "Give the cluster's CA in the kubeconfig or, without one, in K8S_AUTH_SSL_CA_CERT (the modules' "
+                "`ca_cert`), and use a name that the certificate has.",
                 code=API_TLS,
             )
         cut_off = isinstance(error, ssl.SSLEOFError | ssl.SSLZeroReturnError | ssl.SSLSyscallError)
@@ -201,23 +249,42 @@ class ApiClient:
                 "Check that the port speaks HTTPS, and that the client certificate is valid for this cluster.",
                 code=API_TLS,
             )
-        reason = (error.strerror or str(error)) if isinstance(error, OSError) else type(error).__name__
         through = " through the proxy" if self._transport.endpoint.proxy else ""
         return ApiUnreachable(
-            f"The API server {self.address} cannot be reached{through}: {reason}.",
+            f"The API server {self.address} cannot be reached{through}: {reason_of(error)}.",
             "Check the address and that the controller can connect to it, and run again.",
         )
 
-    def _note_clock(self, date: str | None) -> None:
+    def _note_clock(self, date: str | None, sent_at: float) -> None:
         try:
-            offset = parsedate_to_datetime(date or "").timestamp() - time.time()
+            stamped = parsedate_to_datetime(date or "").timestamp()
         except (TypeError, ValueError):
             return
-        # The header counts whole seconds, so a small difference is only rounding.
-        self._clock_offset = offset if abs(offset) > 3 else 0.0
+        # The header counts whole seconds, and was written at some time between our request and now. Only what
+        # neither rounding nor a slow answer explains is a difference between the clocks.
+        least, most = stamped - time.time(), stamped + 1 - sent_at
+        if most - least < 3 or not least <= self._clock_offset <= most:
+            offset = min(max(0.0, least), most)
+            self._clock_offset = offset if abs(offset) > 2 else 0.0
 
 
-def _json_object(content: bytes) -> Json | None:
+def _identity(item: Json) -> int:
+    return hash((item["metadata"].get("namespace"), item["metadata"].get("name")))
+
+
+def _remedy(status: int, detail: str) -> str:
+    if status == 403 and "cannot impersonate" in detail:
+        return "Allow this account to impersonate, or remove `as` from the kubeconfig's user."
+    if 300 <= status < 400:
+        return "Redirects are not followed. Give the API server's own address, not a login page's."
+    return _REMEDIES.get(status, "Check the cluster's health, and run again.")
+
+
+def reason_of(error: Exception) -> str:
+    return (error.strerror or str(error)) if isinstance(error, OSError) else type(error).__name__
+
+
+def json_object(content: bytes) -> Json | None:
     try:
         parsed = json.loads(content)
     except (ValueError, RecursionError):
@@ -227,7 +294,7 @@ def _json_object(content: bytes) -> Json | None:
 
 def explanation(response: Response, authorization: str | None) -> str:
     """One line from a failed answer. Only a Status is quoted: a gateway's error page may echo our headers."""
-    status = _json_object(response.body) or {}
+    status = json_object(response.body) or {}
     if status.get("kind") != "Status" or not status.get("message"):
         return http.client.responses.get(response.status, "no reason given")
     text = str(status["message"])

@@ -10,21 +10,14 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.conne
     chosen_options,
     connect,
     endpoint_for,
-    proxy_for,
 )
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.transport import Response
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.endpoint import Response
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.proxies import proxy_for
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
 
+from tests.unit.cluster.local_server import kubeconfig
+
 SECRET = "s3cret-token"
-
-
-def kubeconfig(name="a", user=None, **cluster):
-    return {
-        "current-context": name,
-        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
-        "clusters": [{"name": name, "cluster": {"server": f"https://{name}.invalid:6443", **cluster}}],
-        "users": [{"name": name, "user": user or {"token": SECRET}}],
-    }
 
 
 @pytest.fixture
@@ -106,7 +99,7 @@ def test_a_login_plugin_sees_the_tasks_environment_and_its_token_expires(resolve
         (SECRET, "structure of a kubeconfig"),
         ("", "file is empty"),
         ({**kubeconfig(), "current-context": "b"}, "has no context 'b'"),
-        ({**kubeconfig(), "users": [{"name": "a", "token": SECRET}]}, "Expected key user"),
+        ({**kubeconfig(), "users": [{"name": "a", "token": SECRET}]}, "no key `user`"),
         (kubeconfig(**{"certificate-authority": "gone.crt"}), "File does not exist"),
         (kubeconfig(server="https://a.invalid:port"), "not a URL"),
         (kubeconfig(user={"token": f"{SECRET}\nmore"}), "line breaks"),
