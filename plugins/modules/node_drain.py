@@ -36,13 +36,16 @@ options:
     type: bool
     default: false
   skip_wait_for_delete_timeout:
-    description: Stop waiting for a pod this many seconds after it should have gone. V(0) waits until O(timeout).
+    description:
+      - Stop waiting for a pod this many seconds after it should have gone.
+      - V(0) waits until O(timeout), and refuses before the cordon if a pod is stuck terminating already.
     type: int
     default: 0
   check_budgets:
     description:
       - Refuse before the cordon if a budget allows no eviction even with all its pods healthy, or a pod has two.
-      - Turn this off where an operator reacts to the cordon by moving the pod or changing its budget.
+      - A budget over pods that an operator's own kind owns is waited for, as the operator may lift it after the cordon.
+        Turn this off where an operator does so for a StatefulSet or Deployment.
     type: bool
     default: true
 seealso:
@@ -83,6 +86,12 @@ returned:
   returned: success, with O(state=drained)
   type: list
   elements: str
+terminating:
+  description: Deleted pods that still exist and were not waited for.
+  returned: success, with O(state=drained)
+  type: list
+  elements: str
+  version_added: 0.2.0
 pods_before:
   description: What ran before the drain, to pass to M(nodeops.cpu_manager.node_verify). Its content is private.
   returned: with O(state=drained), unless refused before the cordon

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from .._common.findings import Code, Finding
+from .._common.selectors import matches, parse_selector
 from .client import ApiClient, ApiError, Json, concurrently
 from .objects import full_name, labels_of, namespaced, status_of
-from .pods import is_pod_ready, is_terminating, node_of, phase_of
+from .pods import controller_of, is_pod_ready, is_terminating, node_of, phase_of
 
 BUDGET_FORBIDS = Code("drain_budget_forbids", "error", "A budget allows no eviction even with all its pods healthy.")
 BUDGETS_OVERLAP = Code("drain_budgets_overlap", "error", "A pod is under several budgets, so it cannot be evicted.")
+
+_BUILT_IN_GROUPS = ("", "apps", "extensions", "batch")
+_BUILT_IN_KINDS = ("ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job")
 
 
 def budgets_for(api: ApiClient, pods: Iterable[Json]) -> list[Json]:
@@ -37,22 +41,17 @@ def covering(budgets: Iterable[Json], pod: Json) -> list[Json]:
 
 
 def _covers(budget: Json, pod: Json) -> bool:
-    selector = budget["spec"].get("selector")
-    if selector is None or budget["metadata"]["namespace"] != pod["metadata"]["namespace"]:
+    if budget["metadata"]["namespace"] != pod["metadata"]["namespace"]:
         return False
-    wanted, expressions = selector.get("matchLabels") or {}, selector.get("matchExpressions") or ()
-    if not wanted and not expressions:
-        return budget.get("apiVersion") != "policy/v1beta1"
-    labels = labels_of(pod)
-    return wanted.items() <= labels.items() and all(_holds(expression, labels) for expression in expressions)
+    selector = parse_selector(budget["spec"].get("selector"))
+    return matches(selector, labels_of(pod)) if selector else budget.get("apiVersion") != "policy/v1beta1"
 
 
-def _holds(expression: Json, labels: Mapping[str, str]) -> bool:
-    present = expression["key"] in labels
-    listed = labels.get(expression["key"]) in (expression.get("values") or ())
-    return {"In": listed, "NotIn": not listed, "Exists": present, "DoesNotExist": not present}.get(
-        expression["operator"], False
-    )
+def operator_kind(pod: Json) -> str | None:
+    """The kind of the pod's controller, unless that is one of Kubernetes' own."""
+    owner = controller_of(pod)
+    group = owner.get("apiVersion", "").rpartition("/")[0]
+    return None if group in _BUILT_IN_GROUPS and owner.get("kind") in _BUILT_IN_KINDS else owner.get("kind")
 
 
 def describe(budget: Json) -> str:
@@ -70,7 +69,10 @@ def _never_allows(budget: Json) -> bool:
 
 
 def budget_blockers(pods: Iterable[Json], budgets: list[Json]) -> list[Finding]:
-    """Of the pods that are to be evicted, those that waiting will not help."""
+    """Of the pods that are to be evicted, those that waiting will not help.
+
+    An operator may answer the cordon by moving its pod or lifting its budget, so only the drain can tell.
+    """
     findings = []
     for pod in pods:
         if phase_of(pod) != "Running" or is_terminating(pod):
@@ -78,7 +80,7 @@ def budget_blockers(pods: Iterable[Json], budgets: list[Json]) -> list[Finding]:
         over_it = covering(budgets, pod)
         if len(over_it) > 1:
             findings.append(overlap(pod, over_it))
-        elif over_it and is_pod_ready(pod) and _never_allows(over_it[0]):
+        elif over_it and is_pod_ready(pod) and _never_allows(over_it[0]) and not operator_kind(pod):
             findings.append(
                 BUDGET_FORBIDS.finding(
                     f"The budget {describe(over_it[0])} can never allow evicting {full_name(pod)} from {node_of(pod)}.",

@@ -125,7 +125,10 @@ def wait_for_pods(
     in_time = poll(watch.step, max(timeout, watch_seconds), tick)
     findings = [rejection.finding() for rejection in watch.rejections]
     if not in_time:
-        findings += [after(timeout, _with_warning(api, name, finding)) for name, finding in watch.unsettled.items()]
+        findings += [
+            after(timeout, _with_warning(api, name, watch.uids.get(name), finding))
+            for name, finding in watch.unsettled.items()
+        ]
     if watch.recorded is None:
         findings.append(
             EVENTS_UNREAD.finding(
@@ -148,6 +151,7 @@ class _PodWatch:
         self.give_up_at: float | None = None
         self.rejections: list[Rejection] = []
         self.unsettled: dict[str, Finding] = {}
+        self.uids: dict[str, str] = {}
 
     @cached_property
     def booted(self) -> dict[str, str]:
@@ -155,6 +159,7 @@ class _PodWatch:
 
     def step(self) -> str | None:
         pods = pods_on_all(self.api, self.names)
+        self.uids = {full_name(pod): kubelet_uid(pod) for pod in pods}
         now = time.monotonic()
         watching = now < self.watch_until
         # A busy node always has some pod being created, so later arrivals are not waited for.
@@ -192,10 +197,12 @@ class _PodWatch:
         return findings
 
 
-def _with_warning(api: ApiClient, name: str, finding: Finding) -> Finding:
+def _with_warning(api: ApiClient, name: str, uid: str | None, finding: Finding) -> Finding:
     """Only events say why a container is not being created."""
     namespace, _, pod = name.partition("/")
     selector = f"type=Warning,involvedObject.kind=Pod,involvedObject.name={pod}"
+    if uid:  # Events outlive their pod, and a StatefulSet's next one has the same name.
+        selector += f",involvedObject.uid={uid}"
     try:
         events = [
             each for each in api.items(namespaced(namespace, "events"), fieldSelector=selector) if "reason" in each
@@ -204,7 +211,8 @@ def _with_warning(api: ApiClient, name: str, finding: Finding) -> Finding:
         return finding
     if not events:
         return finding
-    latest = max(events, key=lambda event: event.get("lastTimestamp") or "")
+    # Timestamps count whole seconds. An event's name ends in the nanosecond when it first happened.
+    latest = max(events, key=lambda event: (event.get("lastTimestamp") or "", event["metadata"]["name"]))
     return replace(finding, message=f"{finding.message} Its last warning is {reason_and_message(latest)}.")
 
 

@@ -1,7 +1,11 @@
+import re
+
 import pytest
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.budgets import budget_blockers, covering
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.connection import connect
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.drain import (
     DrainOptions,
+    drain,
     drain_blockers,
     eviction_version,
     must_leave,
@@ -9,11 +13,14 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.drain
     tolerates_cordon,
 )
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.own_pod import OwnPod, own_pod, pod_uid_in
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.workloads import PodsBefore, wait_for_pods
 
-from tests.unit.cluster.objects import budget, pod
+from tests.unit.cluster.local_server import serving, status
+from tests.unit.cluster.objects import budget, node, owner, pod, waiting
 
 SCRATCH = {"volumes": [{"name": "cache", "emptyDir": {}}]}
 TERMINATING = {"deletionTimestamp": "1970-01-01T00:01:40Z"}
+HELD = {**TERMINATING, "deletionGracePeriodSeconds": 0, "finalizers": ["example.com/hold"]}
 
 
 @pytest.mark.parametrize(
@@ -32,8 +39,65 @@ TERMINATING = {"deletionTimestamp": "1970-01-01T00:01:40Z"}
     ],
 )
 def test_blockers(subject, options, codes):
-    found = drain_blockers([subject], DrainOptions(**options), OwnPod("automation-job-7"))
+    found = drain_blockers([subject], DrainOptions(**options), OwnPod("automation-job-7"), now=100)
     assert [finding.code for finding in found] == codes
+
+
+@pytest.mark.parametrize(
+    ("subject", "options", "overdue", "named"),
+    [
+        (pod(metadata=TERMINATING), {}, 121, True),
+        (pod(metadata=TERMINATING), {}, 119, False),
+        (pod(metadata=TERMINATING), {"timeout": 12}, 13, True),
+        (pod(metadata=TERMINATING), {"skip_wait_for_delete_timeout": 60}, 121, False),
+        (pod(metadata=TERMINATING), {"skip_wait_for_delete_timeout": 300}, 121, False),
+        (pod(metadata=TERMINATING), {"skip_wait_for_delete_timeout": 3600}, 121, True),
+        (pod(metadata=TERMINATING, kind="DaemonSet"), {}, 121, False),
+        (pod(metadata=HELD), {}, 121, True),  # deleted by force, and still running
+        (pod(metadata=HELD, phase="Succeeded"), {}, 121, False),
+        (pod(metadata={**HELD, "deletionGracePeriodSeconds": 30}, phase="Succeeded"), {}, 121, True),
+    ],
+)
+def test_a_pod_stuck_terminating_is_named_unless_the_drain_will_pass_it(subject, options, overdue, named):
+    found = drain_blockers([subject], DrainOptions(**options), None, now=100 + overdue)
+    assert [finding.code for finding in found] == ["drain_pod_stuck_terminating"] * named
+
+
+def test_a_pod_that_only_finalizers_hold_stops_no_drain_but_a_platforms():
+    on_an_old_kubelet = pod(metadata=HELD, containerStatuses=[{"state": {"terminated": {}}}])
+    for held in (pod(metadata=HELD, phase="Succeeded"), on_an_old_kubelet):
+        assert not must_leave(held)
+        (finding,) = drain_blockers([held], DrainOptions(), None, now=999, platform_drains=True)
+        assert "899 s ago" in finding.message and "example.com/hold" in finding.message
+
+
+def test_remedies_name_a_variable_and_the_modules_option():
+    stuck = pod(metadata=TERMINATING)
+    findings = drain_blockers([pod(kind=None, spec=SCRATCH), stuck], DrainOptions(), None, now=999)
+    remedies = " ".join(finding.remedy for finding in [*findings, timeout_finding(stuck, None, [], 5)])
+    named = dict(re.findall(r"(cpu_manager_\w+)\S* \(the module's `(\w+)`\)", remedies))
+    assert named == {
+        "cpu_manager_drain_force": "force",
+        "cpu_manager_drain_timeout": "timeout",
+        "cpu_manager_delete_emptydir_data": "delete_emptydir_data",
+        "cpu_manager_skip_wait_for_delete_timeout": "skip_wait_for_delete_timeout",
+    }
+
+
+@pytest.mark.parametrize(("retry_after", "evictions"), [({"Retry-After": 3600}, 1), ({}, 3)])
+def test_an_eviction_is_not_asked_for_again_before_its_retry_after(retry_after, evictions):
+    listings = [[pod()]] * 3
+
+    def answer(request):
+        if request.method == "POST":
+            return status(429, retry_after)
+        if request.target.startswith("/api/v1/pods"):
+            return {"items": listings.pop() if listings else []}
+        return node()
+
+    with serving(answer) as server:
+        drain(connect({"host": server.url, "api_key": "t"}, {}), ["w1"], DrainOptions(), lambda line: None, {})
+    assert sum(request.method == "POST" for request in server.requests) == evictions
 
 
 def test_an_awx_job_pod_knows_itself_by_its_host_name():
@@ -91,6 +155,14 @@ def test_budget_selectors(selector, version, covered):
     [
         (pod(), [budget()], []),
         (pod(), [budget(desired=2)], ["drain_budget_forbids"]),
+        (pod(kind="StatefulSet"), [budget(desired=2)], ["drain_budget_forbids"]),
+        (pod(kind=None), [budget(desired=2)], ["drain_budget_forbids"]),
+        (pod(kind="InstanceManager"), [budget(desired=2)], []),
+        (
+            pod(metadata={"ownerReferences": [{**owner("StatefulSet"), "apiVersion": "a.io/v1"}]}),
+            [budget(desired=2)],
+            [],
+        ),
         (pod(), [budget("a"), budget("b")], ["drain_budgets_overlap"]),
         (pod(phase="Pending"), [budget("a"), budget("b")], []),
     ],
@@ -102,3 +174,34 @@ def test_slow_budgets_are_told_from_impossible_ones(subject, budgets, codes):
 def test_a_timeout_names_the_finalizer():
     stuck = pod(metadata={**TERMINATING, "finalizers": ["example.com/hold"]})
     assert "terminating, with the finalizers example.com/hold" in timeout_finding(stuck, None, [], 5).message
+
+
+def test_a_stuck_pod_is_explained_by_its_own_newest_warning():
+    """The kubelet's first two attempts at a volume can fall in one second, and fail for different reasons."""
+    stuck = pod("db-0", phase="Pending", containerStatuses=waiting("ContainerCreating"))
+    warnings = [
+        ("db-0.1", "uid-of-an-earlier-pod", "09", "an earlier pod's trouble"),
+        ("db-0.2", "uid-db-0", "05", "failed to sync configmap cache"),
+        ("db-0.3", "uid-db-0", "05", "configmap not found"),
+    ]
+
+    def answer(request):
+        selector = dict(term.split("=") for term in request.query.get("fieldSelector", "a=b").split(","))
+        if "involvedObject.name" not in selector:
+            return {"items": [stuck] if "spec.nodeName" in selector else [], **node()}
+        events = [
+            {
+                "metadata": {"name": name},
+                "lastTimestamp": f"2030-01-01T00:00:{at}Z",
+                "reason": "Failed",
+                "message": text,
+            }
+            for name, uid, at, text in warnings
+            if selector.get("involvedObject.uid", uid) == uid
+        ]
+        return {"items": events}
+
+    with serving(answer) as server:
+        api = connect({"host": server.url, "api_key": "t"}, {})
+        (finding,) = wait_for_pods(api, ["w1"], PodsBefore(), 0, lambda line: None)
+    assert finding.message.endswith("Its last warning is Failed: configmap not found.")
