@@ -16,17 +16,17 @@ from tests.lab.workloads import deployment
 
 
 class Tunnel(socketserver.BaseRequestHandler):
-    """A CONNECT proxy that leads only to the lab's API server, and cuts its connections while `server.down`."""
+    """A CONNECT proxy that leads only to the lab's API server. While `server.down`, it cuts off every request."""
 
     def handle(self):
         with contextlib.suppress(OSError), socket.create_connection((places.API_ADDRESS, places.API_PORT)) as upstream:
             self.request.recv(4096)
             self.request.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
             other = {self.request: upstream, upstream: self.request}
-            while not self.server.down:
+            while not self.server.closing:
                 for side in select.select(list(other), [], [], 0.05)[0]:
                     data = side.recv(65536)
-                    if not data:
+                    if not data or self.server.down:
                         return
                     other[side].sendall(data)
 
@@ -34,15 +34,15 @@ class Tunnel(socketserver.BaseRequestHandler):
 @pytest.fixture
 def proxy():
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel) as server:
-        server.down = False
+        server.down = server.closing = False
         threading.Thread(target=server.serve_forever).start()
         yield server
-        server.down = True
+        server.closing = True
         server.shutdown()
 
 
-def test_a_drain_outlasts_a_lost_connection(site, w1, proxy):
-    site.apply(deployment("web", prefer="w1"), wait=True)
+def test_a_drain_outlasts_a_lost_connection(site, w1, start_on_w1, proxy):
+    start_on_w1(deployment("web"))
     api = connect({"kubeconfig": str(site.rollout_kubeconfig), "proxy": f"127.0.0.1:{proxy.server_address[1]}"}, {})
     cordon(api, w1.node_name)
     outages = []
@@ -88,3 +88,30 @@ def test_a_refused_token_is_read_again(site, tmp_path):
     api = connect({"kubeconfig": config}, {})
     token_file.write_text(token)
     assert api.get(f"/api/v1/namespaces/{site.namespace}")["kind"] == "Namespace"
+
+
+def impersonating(path, fields):
+    config = yaml.safe_load(path.read_text())
+    config["users"][0]["user"].update(fields)
+    return connect({"kubeconfig": config}, {})
+
+
+def test_the_server_sees_whom_the_kubeconfig_impersonates(site):
+    extra = {"example.com/Team %": ["a", "b"]}
+    fields = {"as": "zoë", "as-uid": "7", "as-groups": ["on call", "a,b"], "as-user-extra": extra}
+    review = impersonating(site.kubeconfig, fields).create("/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
+    assert review["status"]["userInfo"] == {
+        "username": "zoë",
+        "uid": "7",
+        "groups": ["on call", "a,b", "system:authenticated"],
+        "extra": {"example.com/team %": ["a", "b"]},  # the server lowers a header's name
+    }
+
+
+def test_an_admin_has_only_the_rights_of_whom_they_impersonate(site, w1):
+    api = impersonating(site.kubeconfig, {"as": site.user})
+    assert api.get(f"/api/v1/nodes/{w1.node_name}")["kind"] == "Node"
+    with pytest.raises(ApiError, match=f'"{site.user}" cannot list resource "services"'):
+        api.get("/api/v1/services")
+    with pytest.raises(ApiError, match="cannot impersonate.*remove `as`"):
+        impersonating(site.rollout_kubeconfig, {"as": "admin"}).get("/api/v1/nodes")

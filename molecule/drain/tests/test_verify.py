@@ -51,6 +51,20 @@ def restarted(api, node, reset=True, **settings):
         assert checks[0].result == "passed"
 
 
+def wait_for_warning(site, name, text):
+    """A kubelet sends a pod's events apart from its status, and either can come first."""
+    selector = f"type=Warning,involvedObject.uid={site.get('pod', name)['metadata']['uid']}"
+    wait_until(
+        lambda: any(text in f"{event['reason']}: {event['message']}" for event in site.get("events", fields=selector)),
+        f"an event about {text}",
+    )
+
+
+def wait_for_rejection(site, name, reason):
+    wait_until(lambda: site.get("pod", name)["status"]["phase"] == "Failed")
+    wait_for_warning(site, name, reason)
+
+
 def results(verified):
     return {check["name"]: check["result"] for check in verified["checks"]}
 
@@ -70,6 +84,7 @@ def test_a_rejected_pod_is_named_and_can_be_created_again(site, api, w2, run_mod
     before = remember(api, names)
 
     with restarted(api, w2, reservedSystemCPUs="0-3") as stopped_at:
+        wait_for_rejection(site, "pinned", "UnexpectedAdmissionError")
         options = {"name": w2.node_name, "restarted_at": stopped_at, "allocatable_cpu": 4, "watch_seconds": 2}
         told, untold = run_modules(
             {"node_verify": {**options, "settings": {"reservedSystemCPUs": "0-3"}, "pods_before": before.as_dict()}},
@@ -92,11 +107,16 @@ def test_a_pod_that_cannot_be_created_again_is_not_lost(site, api, w2):
     names = [w2.node_name]
     before = remember(api, names)
     site.apply(pod("huge", nodeName=w2.node_name, cpu=99))
-    wait_until(lambda: site.get("pod", "huge")["status"]["phase"] == "Failed")
+    wait_for_rejection(site, "huge", "OutOfcpu")
     site.apply(
         {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "none"}, "spec": {"hard": {"pods": 0}}}
     )
-    wait_until(lambda: site.get("resourcequota", "none")["status"].get("used"))
+
+    def admission():
+        """The API server admits pods by a cache of quotas, which lags behind the objects."""
+        return site.kubectl("run", "trial", f"--image={IMAGE}", "--dry-run=server", check=False)
+
+    wait_until(lambda: "exceeded quota" in admission())
 
     with pytest.raises(CpuManagerError, match="exceeded quota.*Its definition is kept"):
         recreate_rejected(api, names, before, 60, silent)
@@ -106,6 +126,7 @@ def test_a_pod_that_cannot_be_created_again_is_not_lost(site, api, w2):
     assert "huge: OutOfcpu" in finding.message, "its event tells of a pod that is gone"
     (secret,) = site.get("secrets")
     site.delete("resourcequota", "none")
+    wait_until(lambda: "created" in admission())
     site.kubectl("create", "-f", "-", input=base64.b64decode(secret["data"]["pod"]).decode())
     site.delete("secret", secret["metadata"]["name"])
 
@@ -114,7 +135,8 @@ def test_a_pod_stuck_in_container_creating(site, api, w1):
     before = remember(api, [w1.node_name])
     mount = {"volumeMounts": [{"name": "data", "mountPath": "/data"}]}
     site.apply(pod("stuck", node="w1", container=mount, volumes=[{"name": "data", "configMap": {"name": "absent"}}]))
-    wait_until(lambda: site.get("events", fields="reason=FailedMount"))
+    # On a busy machine the first FailedMount is another: the kubelet gives its cache of ConfigMaps only a second.
+    wait_for_warning(site, "stuck", 'configmap "absent" not found')
 
     (finding,) = wait_for_pods(api, [w1.node_name], before, 1, silent)
     assert finding.code == "pod_stuck_creating" and 'configmap "absent" not found' in finding.message
