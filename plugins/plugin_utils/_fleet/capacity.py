@@ -10,9 +10,9 @@ from .._change.plan import Change
 from .._cluster.drain import DrainOptions
 from .._common.errors import Refused
 from .._common.findings import Finding, errors_in
-from .._kubelet.fields import go_boolean
+from .._kubelet.admission import rules_of
 from .._kubelet.reservation import reserved_memory_bytes
-from .._node.reading import Reading
+from .._node.reading import CPU_STATE, Reading
 from .._planning.interface import NodeChange, Pinning, PlanOptions
 from .._planning.planner import TOO_MANY_DOWN
 from .._run.step import Step
@@ -20,19 +20,9 @@ from .variables import Variables
 
 
 def pinning_of(reading: Reading) -> Pinning | None:
-    settings, reserved = reading.settings, reading.without_state().verdict.reserved_cpus
-    if reserved is None:
+    if reading.without_state().verdict.reserved_cpus is None:
         return None
-    return Pinning(
-        reading.topology,
-        reserved,
-        full_pcpus_only=bool(go_boolean(settings.get("cpuManagerPolicyOptions", {}).get("full-pcpus-only"))),
-        single_numa_node=settings.get("topologyManagerPolicy") == "single-numa-node",
-        pod_scope=settings.get("topologyManagerScope") == "pod",
-        strict_cpu_reservation=bool(
-            go_boolean(settings.get("cpuManagerPolicyOptions", {}).get("strict-cpu-reservation"))
-        ),
-    )
+    return Pinning(rules_of(reading.effective, reading.snapshot.machine))
 
 
 def node_change(change: Change) -> NodeChange:
@@ -42,7 +32,8 @@ def node_change(change: Change) -> NodeChange:
         allocatable_memory=_allocatable_memory(after) if _reserved_memory(after) != _reserved_memory(before) else None,
         hardware=f"{before.topology.shape}, {before.flavor.name} {before.inputs.version.minor}",
         pinning=pinning_of(after),
-        resets_state=bool(change.resets),
+        resets_state=after.cpu_state is None
+        or after.flavor.removes_at_start(after.snapshot, after.state_path(CPU_STATE)),
     )
 
 

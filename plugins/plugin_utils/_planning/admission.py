@@ -2,31 +2,20 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 
 from .._common.findings import Code, Finding
 from .._common.selectors import matches
-from .._common.wording import counted
 from .._kubelet.version import Version
-from .interface import Pinning
 from .objects import HostPort, Pod
-from .pinning import SMT_ALIGNMENT, ExclusivePool
+from .pinned_admission import ADMISSION_IN_DOUBT, POD_REJECTED, misaligned_arrivals, pinning_rejections
 from .problem import MANAGEMENT_CORES, Problem
 from .wording import DRAIN, RESERVATION, listed, quantity
 
-POD_REJECTED = Code(
-    "pod_would_be_rejected", "error", "The restarted kubelet would reject a pod that stays on the node."
-)
-ADMISSION_IN_DOUBT = Code(
-    "admission_in_doubt", "warning", "Whether the restarted kubelet admits a pod depends on what cannot be seen."
-)
 THIN_MARGIN = Code("thin_cpu_margin", "warning", "The pods that stay on a node leave it very little CPU.")
 COMPLETED_PODS = Code(
     "completed_pods_counted", "warning", "This kubelet version can count Completed pods when it starts."
-)
-SMT_MISALIGNED = Code(
-    "smt_misaligned_pod", "warning", "A pod asks for part of a core, and may be sent to a node that refuses that."
 )
 WORKLOAD_PARTITIONING = Code(
     "workload_partitioning", "info", "Some pods request OpenShift's management cores instead of CPU."
@@ -52,14 +41,14 @@ def admission_findings(problem: Problem) -> Iterator[Finding]:
         rejections = [
             *_breaking_rules(problem, node, pods),
             *_over_allocatable(problem, node, pods),
-            *_not_pinnable(problem, node, pods),
+            *pinning_rejections(problem, node, pods),
         ]
         yield from rejections
         if not rejections:
             yield from _thin_margin(problem, node, pods)
         yield from _completed_pods(problem, node, pods)
         yield from _partitioning(problem, node)
-    yield from _misaligned_arrivals(problem)
+    yield from misaligned_arrivals(problem)
 
 
 def _breaking_rules(problem: Problem, node: int, pods: list[Pod]) -> Iterator[Finding]:
@@ -71,12 +60,11 @@ def _breaking_rules(problem: Problem, node: int, pods: list[Pod]) -> Iterator[Fi
     ports: list[HostPort] = []
     rejected: defaultdict[str, list[Pod]] = defaultdict(list)
     for pod in pods:
-        is_static = pod.owner is not None and pod.owner.kind == "Node"
         if not any(matches(term, target.labels) for term in pod.rules.node_terms):
             rejected["NodeAffinity"].append(pod)
         elif any(port.collides_with(taken) for port in pod.rules.host_ports for taken in ports):
             rejected["NodePorts"].append(pod)
-        elif not is_static and not all(map(pod.rules.tolerates, taints)):
+        elif not pod.is_static and not all(map(pod.rules.tolerates, taints)):
             rejected["TaintToleration"].append(pod)
         else:
             ports += pod.rules.host_ports
@@ -115,55 +103,6 @@ def _over_allocatable(problem: Problem, node: int, pods: list[Pod]) -> Iterator[
             )
 
 
-def _not_pinnable(problem: Problem, node: int, pods: list[Pod]) -> Iterator[Finding]:
-    name, change = problem.name(node), problem.changes[node]
-    pods = [pod for pod in pods if pod.requests.exclusive_total]
-    if not change.pinning or not pods:
-        return
-    empty, pool = ExclusivePool(change.pinning), ExclusivePool(change.pinning)
-    misaligned = [pod for pod in pods if pool.misaligned(pod.requests)]
-    if misaligned:
-        yield POD_REJECTED.finding(
-            f"With full-pcpus-only, a restart of the kubelet on {name} would reject {listed(misaligned)} "
-            f"({SMT_ALIGNMENT}): a container asks for a number of CPUs that is no multiple of {pool.step}.",
-            f"Make each whole-number CPU request a multiple of {pool.step}, or leave full-pcpus-only off.",
-            name,
-        )
-    pods = [pod for pod in pods if not pool.misaligned(pod.requests)]
-    refused = {pod: taken for pod in pods if isinstance(taken := pool.take(pod.requests), str)}
-    if refused:
-        wanted = sum(pod.requests.exclusive_total for pod in pods)
-        certain = wanted > pool.size or not all(empty.could_ever_take(pod.requests) for pod in refused)
-        parts = f" ({' and '.join(map(str, empty.free))} by NUMA node)" if len(empty.free) > 1 else ""
-        yield (POD_REJECTED if certain else ADMISSION_IN_DOUBT).finding(
-            f"The pods that stay on {name} need {counted(wanted, 'exclusive CPU')}, and it will have "
-            f"{pool.size}{parts}. Its kubelet {'would' if certain else 'may'} reject {listed(refused)} "
-            f"({listed(refused.values())}).",
-            "Reserve fewer CPUs, relax the alignment, or first shrink these pods or take them off the node.",
-            name,
-        )
-    elif not change.resets_state:
-        yield from _larger_than_free_cores(problem, node, pods, change.pinning, sum(pool.free))
-
-
-def _larger_than_free_cores(
-    problem: Problem, node: int, pods: list[Pod], pinning: Pinning, free: int
-) -> Iterator[Finding]:
-    """From 1.27 to 1.36 the kubelet looks for free cores before it notices that the container has its own."""
-    version = problem.nodes[node].version
-    if not pinning.full_pcpus_only or (version and (not version.at_least(1, 27) or version.at_least(1, 37))):
-        return
-    large = [pod for pod in pods if max(pod.requests.exclusive + pod.requests.exclusive_init) > free]
-    if large:
-        yield (POD_REJECTED if version else ADMISSION_IN_DOUBT).finding(
-            f"With full-pcpus-only, a restart of the kubelet on {problem.name(node)} would reject {listed(large)} "
-            f"({SMT_ALIGNMENT}): kubelets 1.27 to 1.36 compare a running container with the free cores, "
-            f"and those hold only {counted(free, 'CPU')}.",
-            "Take these pods off the node for the restart, or upgrade the kubelet first.",
-            problem.name(node),
-        )
-
-
 def _thin_margin(problem: Problem, node: int, pods: list[Pod]) -> Iterator[Finding]:
     allocatable, used = (
         problem.allocatable(node, changed=True).get("cpu", 0),
@@ -198,8 +137,8 @@ def _completed_pods(problem: Problem, node: int, pods: list[Pod]) -> Iterator[Fi
     yield COMPLETED_PODS.finding(message, remedy, name)
     both = pods + completed
     excess = sum(pod.requests.for_kubelet.cpu for pod in both) - problem.allocatable(node, changed=True).get("cpu", 0)
-    if pinning := problem.changes[node].pinning:
-        excess = max(excess, 1000 * (sum(pod.requests.exclusive_total for pod in both) - ExclusivePool(pinning).size))
+    if kubelet := problem.static_kubelet(node, changed=True):
+        excess = max(excess, 1000 * (sum(kubelet.exclusive_cpus(pod.requests) for pod in both) - kubelet.pinnable_cpus))
     if excess > 0 and pods:
         yield ADMISSION_IN_DOUBT.finding(
             f"With its Completed pods counted, {name} is {excess}m CPU short, and a running pod may be rejected. "
@@ -229,26 +168,3 @@ def _partitioning(problem: Problem, node: int) -> Iterator[Finding]:
             problem.name(node),
             "warning" if crowded else "info",
         )
-
-
-def _misaligned_arrivals(problem: Problem) -> Iterator[Finding]:
-    strict: Counter[int] = Counter()  # The nodes that will insist on whole cores, by threads per core.
-    for node, change in problem.changes.items():
-        if change.pinning and change.pinning.full_pcpus_only:
-            strict[change.pinning.topology.threads_per_core] |= 1 << node
-    for threads, nodes in strict.items():
-        pods = [
-            pod
-            for node, running in enumerate(problem.running)
-            for pod, pod_class in running
-            if pod.on_drain == "moves"
-            and (problem.drains or node not in problem.changes)
-            and any(cpus % threads for cpus in pod.requests.exclusive + pod.requests.exclusive_init)
-            and pod_class.eligible & nodes
-        ]
-        if pods:
-            yield SMT_MISALIGNED.finding(
-                f"The scheduler does not know of full-pcpus-only, and can send {listed(pods)} to a node that will "
-                f"reject them ({SMT_ALIGNMENT}): a container's CPUs are no multiple of {threads}.",
-                f"Make those requests multiples of {threads}, or keep the pods off these nodes.",
-            )

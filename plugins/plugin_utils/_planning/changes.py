@@ -80,7 +80,7 @@ def _change(place: str, given: object, keys: tuple[str, ...] = _KEYS) -> NodeCha
                 f"{place}.reserved_cpus holds {format_cpuset(reserved - topology.online)}, which cpus does not list.",
                 "Reserve only CPUs that are online after the change.",
             )
-        pinning = Pinning(topology, frozenset(reserved), *(bool(read(key, _switch)) for key in _SWITCHES))
+        pinning = Pinning.from_switches(topology, frozenset(reserved), *(bool(read(key, _switch)) for key in _SWITCHES))
     cpu = read("allocatable_cpu", lambda value: _amount("cpu", value))
     if cpu is None and pinning:
         cpu = 1000 * len(pinning.topology.online - pinning.reserved_cpus)

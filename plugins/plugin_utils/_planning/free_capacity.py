@@ -12,7 +12,7 @@ from dataclasses import replace
 from .nodesets import NodeSet, members, node_set
 from .objects import PodRequests
 from .packing import Item
-from .pinning import ExclusivePool
+from .pinning import StaticKubelet
 from .pod_classes import PodClass, PodCounter
 from .problem import PodInfo, Problem
 from .wording import EXCLUSIVE
@@ -47,7 +47,7 @@ class FreeCapacity:
 
         self.preemptible: list[PodInfo] = []  # They too need a place, but it may be another than today's.
         self.free: dict[int, tuple[int, ...]] = {}
-        self._pools: dict[int, ExclusivePool] = {}
+        self._static_nodes: defaultdict[StaticKubelet, NodeSet] = defaultdict(int)
         self._taken: defaultdict[PodCounter, NodeSet] = defaultdict(int)
         highest = max((each.pod.priority for each in in_motion if each.pod.preempts), default=problem.lowest_priority)
         drained = set(changed)
@@ -68,7 +68,7 @@ class FreeCapacity:
 
     def size(self, requests: PodRequests) -> tuple[int, ...]:
         if requests not in self._sizes:
-            amounts = {**dict(requests.amounts), EXCLUSIVE: requests.exclusive_total}
+            amounts = {**dict(requests.amounts), EXCLUSIVE: self._problem.kubelets.fewest_exclusive_cpus(requests)}
             self._sizes[requests] = tuple(amounts.get(resource, 0) for resource in self.resources)
         return self._sizes[requests]
 
@@ -88,9 +88,7 @@ class FreeCapacity:
         return nodes
 
     def unable_to_pin(self, requests: PodRequests) -> NodeSet:
-        if not requests.exclusive_total:
-            return 0
-        return node_set(node for node, pool in self._pools.items() if not pool.could_ever_take(requests))
+        return sum(nodes for kubelet, nodes in self._static_nodes.items() if kubelet.never_admits(requests))
 
     def preemptible_item(self, pod_info: PodInfo) -> Item:
         here = 1 << self._problem.position[pod_info.pod.node or ""]
@@ -127,9 +125,9 @@ class FreeCapacity:
         if at_its_largest:
             today = self._problem.nodes[node].allocatable
             amounts = {resource: max(amount, today.get(resource, 0)) for resource, amount in amounts.items()}
-        elif pinning := self._problem.pinning(node, changed):
-            self._pools[node] = ExclusivePool(pinning)
-            amounts[EXCLUSIVE] = self._pools[node].size
+        elif kubelet := self._problem.static_kubelet(node, changed):
+            self._static_nodes[kubelet] |= 1 << node
+            amounts[EXCLUSIVE] = kubelet.pinnable_cpus
         return [amounts.get(resource, 0) for resource in self.resources]
 
     def _less(self, capacity: list[int], pods: list[PodInfo]) -> list[int]:

@@ -10,21 +10,58 @@ from typing import Any, Literal
 from .._common.errors import CpuManagerError
 from .._common.findings import Finding
 from .._common.wording import shown
+from .._kubelet import admission
+from .._kubelet.options import STRICT
 from .._kubelet.topology import Topology
 
 Verdict = Literal["fits", "does_not_fit", "unknown"]
 
+_FULL_PCPUS_ONLY = "full-pcpus-only"
+
 
 @dataclass(frozen=True)
 class Pinning:
-    """A node under the static policy."""
+    """A node under the static policy, as the admission model knows it."""
 
-    topology: Topology
-    reserved_cpus: frozenset[int]
-    full_pcpus_only: bool = False
-    single_numa_node: bool = False
-    pod_scope: bool = False
-    strict_cpu_reservation: bool = False
+    rules: admission.Rules
+    has_version: bool = True  # Otherwise the rules are for whatever version the Node reports.
+
+    @classmethod
+    def from_switches(
+        cls,
+        topology: Topology,
+        reserved_cpus: frozenset[int],
+        full_pcpus_only: bool = False,
+        single_numa_node: bool = False,
+        pod_scope: bool = False,
+        strict_cpu_reservation: bool = False,
+    ) -> Pinning:
+        """For a node whose whole configuration is not at hand."""
+        options = frozenset([_FULL_PCPUS_ONLY] * full_pcpus_only + [STRICT] * strict_cpu_reservation)
+        rules = admission.Rules(
+            topology,
+            reserved_cpus,
+            cpu_options=options,
+            topology_policy="single-numa-node" if single_numa_node else "none",
+            pod_scope=pod_scope and single_numa_node,
+        )
+        return cls(rules, has_version=False)
+
+    @property
+    def topology(self) -> Topology:
+        return self.rules.topology
+
+    @property
+    def reserved_cpus(self) -> frozenset[int]:
+        return self.rules.reserved_cpus or frozenset()
+
+    @property
+    def full_pcpus_only(self) -> bool:
+        return _FULL_PCPUS_ONLY in self.rules.cpu_options
+
+    @property
+    def strict_cpu_reservation(self) -> bool:
+        return STRICT in self.rules.cpu_options
 
 
 @dataclass(frozen=True)
@@ -35,7 +72,7 @@ class NodeChange:
     allocatable_memory: int | None = None
     hardware: str = ""  # Each kind gets a canary.
     pinning: Pinning | None = None
-    resets_state: bool = False
+    resets_state: bool = False  # Whether the kubelet starts without its CPU manager's state.
 
 
 @dataclass(frozen=True)

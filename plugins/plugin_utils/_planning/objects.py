@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from .._common.errors import CpuManagerError
 from .._common.selectors import Requirement, Selector
+from .._kubelet.admission import Needs
 from .._kubelet.version import Version
 
 HOSTNAME = "kubernetes.io/hostname"
@@ -85,18 +86,13 @@ class PodRequests:
     amounts: tuple[tuple[str, int], ...]  # CPU in millicores; `pods` is always there.
     cpu: int
     memory: int
-    exclusive: tuple[int, ...]  # The CPUs of each container that the static policy pins.
-    exclusive_init: tuple[int, ...]  # The same for init containers, whose CPUs are used again.
+    needs: Needs | None  # What the kubelet's CPU and memory managers see, if the pod is Guaranteed.
     # Only during an in-place resize: what the kubelet has granted, and so admits again when it restarts.
     allocated: PodRequests | None = None
 
     @property
     def for_kubelet(self) -> PodRequests:
         return self.allocated or self
-
-    @property
-    def exclusive_total(self) -> int:
-        return max((sum(self.exclusive), *self.exclusive_init))
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -138,6 +134,10 @@ class Pod:
     priority: int
     preempts: bool
     created: str
+
+    @property
+    def is_static(self) -> bool:
+        return self.owner is not None and self.owner.kind == "Node"
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"

@@ -1,62 +1,105 @@
-"""Exclusive CPUs: what the kubelet checks at admission and the scheduler does not see."""
+"""Exclusive CPUs, which the kubelet checks at admission and the scheduler does not see.
+
+The answers come from the admission model. This module only asks it what planning needs to know.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from .._kubelet.admission import Managers, Needs, Rules
+from .._kubelet.effective import NEWEST_MINOR
+from .._kubelet.gates import gate_enabled
 from .interface import Pinning
-from .objects import PodRequests
+from .nodesets import NodeSet
+from .objects import Node, PodRequests
 
-NOT_ENOUGH = "UnexpectedAdmissionError"
-SMT_ALIGNMENT = "SMTAlignmentError"
-TOPOLOGY_AFFINITY = "TopologyAffinityError"
+# For a Node that reports no version: the last one that can reject a running pod at a plain restart.
+_ASSUMED_MINOR = 36
 
 
-class ExclusivePool:
-    """The CPUs that a node can still pin. They are kept by NUMA node where a pod may not span them."""
+class StaticKubelet:
+    """One configuration of the static policy, and the nodes that have it before or after their change."""
 
-    def __init__(self, pinning: Pinning) -> None:
-        topology = pinning.topology
-        self.pinning = pinning
-        self.step = topology.threads_per_core if pinning.full_pcpus_only else 1
-        usable = topology.online - pinning.reserved_cpus
-        if pinning.full_pcpus_only:
-            usable = frozenset(cpu for core in topology.cores if core <= usable for cpu in core)
-        parts = topology.numa_nodes.values() if pinning.single_numa_node else [topology.online]
-        self.free = [len(part & usable) for part in parts]
-        self.size = sum(self.free)
+    def __init__(self, rules: Rules) -> None:
+        self.rules = rules
+        self.nodes: NodeSet = 0
+        self._empty = Managers(rules)
+        self.pinnable_cpus = self._empty.room
+
+    def start(self) -> Managers:
+        """With no state, and no pod yet."""
+        return self._empty.copy()
+
+    def takes_part(self, requests: PodRequests) -> bool:
+        return self._empty.takes_part(requests.needs)
+
+    def exclusive_cpus(self, requests: PodRequests) -> int:
+        return self._empty.cpus_wanted(requests.needs)
 
     def misaligned(self, requests: PodRequests) -> bool:
-        return any(cpus % self.step for cpus in (*requests.exclusive, *requests.exclusive_init))
+        return self._empty.misaligned(requests.needs)
 
-    def take(self, requests: PodRequests) -> list[int] | str:
-        """What the pod took from each part, or the kubelet's reason to reject it."""
-        if self.misaligned(requests):
-            return SMT_ALIGNMENT
-        left = list(self.free)
-        for cpus in self._pieces(requests):
-            part = next((part for part, free in enumerate(left) if free >= cpus), None)
-            if part is None:
-                return self._reason()
-            left[part] -= cpus
-        taken = [before - after for before, after in zip(self.free, left, strict=True)]
-        self.free = left
-        return taken
+    def never_admits(self, requests: PodRequests) -> bool:
+        """Whatever else runs there. An empty node is not the best case: an init container can pick a bad NUMA node."""
+        needs = requests.needs
+        if needs is None or not self.takes_part(requests):
+            return False
+        if self.exclusive_cpus(requests) > self.pinnable_cpus:
+            return True
+        parts = [needs] if self.rules.pod_scope or needs.pod_level else _each_container_alone(needs)
+        return any(self.start().admit(None, part).admitted is False for part in parts)
 
-    def give_back(self, taken: list[int]) -> None:
-        self.free = [free + cpus for free, cpus in zip(self.free, taken, strict=True)]
+    def doubt(self, requests: PodRequests) -> str | None:
+        """Why the model cannot tell whether the pod is admitted, even to an empty node."""
+        if not self.takes_part(requests):
+            return None
+        outcome = self.start().admit(None, requests.needs)
+        return outcome.doubt.finding.message if outcome.doubt and outcome.admitted is None else None
 
-    def could_ever_take(self, requests: PodRequests) -> bool:
-        """False only if no order of arrival would help."""
-        pieces = (
-            (requests.exclusive_total,) if self.pinning.pod_scope else (*requests.exclusive, *requests.exclusive_init)
-        )
-        return not self.misaligned(requests) and max(pieces, default=0) <= max(self.free)
 
-    def _pieces(self, requests: PodRequests) -> tuple[int, ...]:
-        if self.pinning.pod_scope or len(self.free) == 1 or requests.exclusive_total > sum(requests.exclusive):
-            return (requests.exclusive_total,)
-        return requests.exclusive
+class StaticKubelets:
+    """A fleet has few different configurations, so each question is asked once for all nodes that share one."""
 
-    def _reason(self) -> str:
-        if self.pinning.single_numa_node:
-            return TOPOLOGY_AFFINITY
-        return SMT_ALIGNMENT if self.step > 1 else NOT_ENOUGH
+    def __init__(self, nodes: Sequence[Node]) -> None:
+        self._nodes = nodes
+        self._by_rules: dict[Rules, StaticKubelet] = {}
+
+    def __iter__(self) -> Iterator[StaticKubelet]:
+        return iter(self._by_rules.values())
+
+    def add(self, node: int, pinning: Pinning) -> StaticKubelet:
+        rules = pinning.rules if pinning.has_version else _for_version(pinning.rules, self._nodes[node])
+        kubelet = self._by_rules.get(rules) or self._by_rules.setdefault(rules, StaticKubelet(rules))
+        kubelet.nodes |= 1 << node
+        return kubelet
+
+    def doubts(self, requests: PodRequests, eligible: NodeSet) -> set[str]:
+        return {doubt for kubelet in self if kubelet.nodes & eligible and (doubt := kubelet.doubt(requests))}
+
+    def fewest_exclusive_cpus(self, requests: PodRequests) -> int:
+        return min((kubelet.exclusive_cpus(requests) for kubelet in self), default=0)
+
+
+def _for_version(rules: Rules, node: Node) -> Rules:
+    minor = min(node.version.minor, NEWEST_MINOR) if node.version else _ASSUMED_MINOR
+    return replace(
+        rules,
+        minor=minor,
+        sidecars_gate=gate_enabled("SidecarContainers", {}, minor),
+        pod_level_gate=gate_enabled("PodLevelResources", {}, minor),
+        pod_level_managers_gate=gate_enabled("PodLevelResourceManagers", {}, minor),
+    )
+
+
+def _each_container_alone(needs: Needs) -> Iterable[Needs]:
+    return (needs._replace(containers=(container._replace(kind="app"),)) for container in needs.containers)
+
+
+def asks_for_whole_cpus(requests: PodRequests) -> bool:
+    """Whether a container that keeps running is pinned under the static policy with its default gates."""
+    needs = requests.needs
+    if needs is None or needs.pod_level:
+        return False
+    return any(each.kind != "init" and each.millicores and not each.millicores % 1000 for each in needs.containers)

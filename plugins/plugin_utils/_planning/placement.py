@@ -9,10 +9,10 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import islice
 
+from .._kubelet.admission import Managers
 from .node_resources import NodeResources
 from .nodesets import Domains, NodeSet, members
 from .objects import Pod, PodRequests
-from .pinning import ExclusivePool
 from .pod_classes import PodClass, PodCounter, SpreadCounter
 from .problem import FULLY_SCORED_NODES, PodInfo, Problem
 from .rankings import Candidates, Rankings
@@ -35,8 +35,7 @@ class Placement:
         self._resources = NodeResources([problem.allocatable(node, changed=False) for node in nodes])
         self._rankings = Rankings(self._resources.ranks, problem.up)
         self._candidates: dict[PodClass, Candidates] = {}
-        self._pools = [self._pool(node, changed=False) for node in nodes]
-        self._pinned: dict[Pod, list[int]] = {}
+        self._managers = [self._start_kubelet(node, changed=False) for node in nodes]
         self._counts: defaultdict[PodCounter, dict[Hashable, int]] = defaultdict(dict)
         self._full: set[tuple[PodRequests, Candidates]] = set()  # None of those nodes has that much left.
         for node in nodes:
@@ -56,15 +55,13 @@ class Placement:
     def remove(self, pod_info: PodInfo, node: int) -> None:
         del self.pods[node][pod_info.pod]
         self._account(pod_info.pod_class, node, -1)
-        pool = self._pools[node]
-        if pool and pod_info.pod in self._pinned:
-            pool.give_back(self._pinned.pop(pod_info.pod))
+        if managers := self._managers[node]:
+            managers.remove(pod_info.pod)
 
     def reconfigure(self, node: int, changed: bool) -> None:
         self._resources.resize(node, self.problem.allocatable(node, changed))
-        self._pools[node] = self._pool(node, changed)
+        self._managers[node] = self._start_kubelet(node, changed)
         for pod_info in self.pods[node].values():
-            self._pinned.pop(pod_info.pod, None)
             self._pin(pod_info, node)
 
     def close(self, nodes: Sequence[int]) -> None:
@@ -179,19 +176,13 @@ class Placement:
                 if not counts[domain]:
                     del counts[domain]
 
-    def _pool(self, node: int, changed: bool) -> ExclusivePool | None:
-        pinning = self.problem.pinning(node, changed)
-        return ExclusivePool(pinning) if pinning else None
+    def _start_kubelet(self, node: int, changed: bool) -> Managers | None:
+        kubelet = self.problem.static_kubelet(node, changed)
+        return kubelet.start() if kubelet else None
 
     def _pin(self, pod_info: PodInfo, node: int) -> str | None:
-        pool = self._pools[node]
-        if pool is None or not pod_info.pod.requests.exclusive_total:
-            return None
-        taken = pool.take(pod_info.pod.requests)
-        if isinstance(taken, str):
-            return taken
-        self._pinned[pod_info.pod] = taken
-        return None
+        managers, needs = self._managers[node], pod_info.pod.requests.needs
+        return managers.admit(pod_info.pod, needs).reason if managers and needs else None
 
 
 def _within(limits: list[Limit], node: int) -> bool:

@@ -8,12 +8,13 @@ from itertools import pairwise
 from .._common.errors import CpuManagerError
 from .._common.findings import Code, Finding, errors_in
 from .._common.wording import counted, nearest, shown
-from .admission import ADMISSION_IN_DOUBT, admission_findings
+from .admission import admission_findings
 from .drain_findings import BUDGET_UNCOUNTED, NOT_MODELLED, OPERATOR_BUDGET, doubtful_drains, drain_findings
 from .findings import IN_DOUBT, Trials, doubt, proven_failure, proven_failure_of_order, try_repeatedly, waits
 from .garbage_collection import collector_paused
 from .interface import CapacityPlan, NodeChange, PlanOptions, Verdict, WaveCheck, parse_max_unavailable
 from .objects import Cluster, Node
+from .pinned_admission import ADMISSION_IN_DOUBT
 from .problem import Problem
 from .search import confine_failure, search, worth_scoring
 from .shared_pool import shared_pool_findings

@@ -22,6 +22,7 @@ from .objects import (
     Spread,
     Taint,
 )
+from .pinning import StaticKubelets
 from .volumes import volume_constraints
 
 _SPREAD_BY_DEFAULT = ("ReplicaSet", "ReplicationController", "StatefulSet")
@@ -76,9 +77,10 @@ class _Resolved(NamedTuple):
 
 
 class PodClassifier:
-    def __init__(self, cluster: Cluster, index: NodeIndex, with_preferences: bool) -> None:
+    def __init__(self, cluster: Cluster, index: NodeIndex, kubelets: StaticKubelets, with_preferences: bool) -> None:
         self._cluster = cluster
         self._index = index
+        self._kubelets = kubelets
         self._with_preferences = with_preferences
         self._counters: dict[Hashable, PodCounter] = {}
         self._counted: SelectorIndex[PodCounter] = SelectorIndex()
@@ -109,6 +111,9 @@ class PodClassifier:
                     unmodelled += (constraint,)
                 else:
                     eligible &= self._index.selected(constraint)
+        if pod.requests.needs:
+            doubts = sorted(self._kubelets.doubts(pod.requests, eligible))
+            unmodelled += tuple(f"the kubelet's admission ({doubt.rstrip('.')})" for doubt in doubts)
 
         preferences, siblings = resolved.preferences, ()  # type: Preferences, tuple[PodCounter, ...]
         has_spreads = pod.rules.spreads or pod.rules.soft_spreads

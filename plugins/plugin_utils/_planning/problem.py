@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from .interface import NodeChange, Pinning, PlanOptions
+from .interface import NodeChange, PlanOptions
 from .nodesets import NodeIndex, NodeSet, node_set
 from .objects import BUILT_IN_OWNERS, Budget, Cluster, Pod
+from .pinning import StaticKubelet, StaticKubelets
 from .pod_classes import PodClass, PodClassifier, PodCounter
 
 # Up to this size the scheduler scores every node. Above it, it scores a sample of at least as many.
@@ -71,6 +72,13 @@ class Problem:
         self.drains = options.drain and len(self.nodes) > 1
         self.up: NodeSet = node_set(position for position, node in enumerate(self.nodes) if not node.down)
 
+        self.kubelets = StaticKubelets(self.nodes)
+        today = {self.position[name]: pinning for name, pinning in options.pinned.items() if name in self.position}
+        afterwards = {node: change.pinning for node, change in self.changes.items() if change.pinning}
+        self._static_today, self._static_afterwards = (
+            {node: self.kubelets.add(node, pinning) for node, pinning in each.items()} for each in (today, afterwards)
+        )
+
         # Pods whose trouble has been reported already. Simulations go on past it, to judge the rest.
         self.set_aside: frozenset[PodClass] = frozenset()
 
@@ -78,7 +86,7 @@ class Problem:
         self.completed: list[list[Pod]] = [[] for _ in self.nodes]
         self.pending: list[PodInfo] = []
         covered: list[list[PodInfo]] = [[] for _ in cluster.budgets]
-        classifier = PodClassifier(cluster, self.index, with_preferences=not self.unscored)
+        classifier = PodClassifier(cluster, self.index, self.kubelets, with_preferences=not self.unscored)
         for pod in cluster.pods:
             position = self.position.get(pod.node or "")
             if pod.state == "completed":
@@ -111,8 +119,8 @@ class Problem:
                 amounts[MANAGEMENT_CORES] = 1000 * len(change.pinning.topology.online)
         return amounts
 
-    def pinning(self, node: int, changed: bool) -> Pinning | None:
-        return self.changes[node].pinning if changed else self.options.pinned.get(self.name(node))
+    def static_kubelet(self, node: int, changed: bool) -> StaticKubelet | None:
+        return (self._static_afterwards if changed else self._static_today).get(node)
 
     def is_uncordoned_after(self, node: int) -> bool:
         """Whether a target takes pods after its wave. We undo no cordon but our own."""

@@ -145,10 +145,11 @@ def _without_any_node(problem: Problem, capacity: FreeCapacity) -> Proof | None:
             argument = f"{rule} or a host port rules out every node that they could use."
             remedy = "Add a node that they can use, or relax the rule."
         elif not item.eligible:
-            counts = listed(pod_class.requests.exclusive + pod_class.requests.exclusive_init)
+            assert pod_class.requests.needs
+            counts = listed(f"{each.millicores / 1000:g}" for each in pod_class.requests.needs.containers)
             argument = (
                 f"Every node that they can use would refuse to pin containers of {counts} CPUs "
-                "(full-pcpus-only, single-numa-node, or too few CPUs beside the reserved ones)."
+                "(full-pcpus-only, NUMA alignment, or too few CPUs beside the reserved ones)."
             )
             remedy = (
                 f"Make their CPU requests whole cores that fit one NUMA node, or relax the alignment ({ALIGNMENT})."

@@ -1,4 +1,4 @@
-"""What a pod asks of a node, counted as the scheduler and the CPU manager count it."""
+"""What a pod asks of a node, counted as the scheduler and the kubelet count it."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from .._kubelet.admission import Needs, needs_of
 from .._kubelet.quantity import millicores, parse_quantity
 from .objects import PodRequests
 
@@ -38,7 +39,12 @@ class RequestsReader:
         self._known: dict[str, PodRequests] = {}
 
     def read(self, spec: Raw, status: Raw) -> PodRequests:
-        relevant = [spec.get("resources"), spec.get("overhead"), status.get("qosClass")]
+        relevant = [
+            spec.get("resources"),
+            spec.get("overhead"),
+            status.get("qosClass"),
+            bool(spec.get("resourceClaims")),
+        ]
         written = {}
         for kind in ("initContainers", "containers"):
             for container in spec.get(kind) or ():
@@ -93,14 +99,16 @@ def requests_of(spec: Raw, status: Raw) -> PodRequests:
             found.pop(mapping.get("resourceName"), None)
         return tuple(_sum({**found, "pods": 1}, amounts(spec.get("overhead"))).items())
 
-    exclusive: tuple[int, ...] = ()
-    exclusive_init: tuple[int, ...] = ()
-    if not spec.get("resources") and _is_guaranteed(spec, status):
-        exclusive = _whole_cpus([each for each in containers(for_kubelet) if each.kind != "init"])
-        exclusive_init = _whole_cpus([each for each in containers(for_kubelet) if each.kind == "init"])
-    scheduled, admitted = total(for_scheduler), total(for_kubelet)
-    allocated = None if dict(scheduled) == dict(admitted) else _shared(admitted, exclusive, exclusive_init, None)
-    return _shared(scheduled, exclusive, exclusive_init, allocated)
+    needs, scheduled, admitted = _needs(spec, status), total(for_scheduler), total(for_kubelet)
+    return _shared(scheduled, needs, None if dict(scheduled) == dict(admitted) else _shared(admitted, needs, None))
+
+
+def _needs(spec: Raw, status: Raw) -> Needs | None:
+    """Containers go by their numbers, so that pods of the same shape share the model's answers."""
+    needs = needs_of(spec, status)
+    if needs is None:
+        return None
+    return needs._replace(containers=tuple(each._replace(name=str(n)) for n, each in enumerate(needs.containers)))
 
 
 def _containers_total(containers: list[_Container]) -> Amounts:
@@ -116,15 +124,10 @@ def _containers_total(containers: list[_Container]) -> Amounts:
 
 
 @lru_cache(maxsize=65536)
-def _shared(
-    total: tuple[tuple[str, int], ...],
-    exclusive: tuple[int, ...],
-    exclusive_init: tuple[int, ...],
-    allocated: PodRequests | None,
-) -> PodRequests:
+def _shared(total: tuple[tuple[str, int], ...], needs: Needs | None, allocated: PodRequests | None) -> PodRequests:
     asked = {resource: value for resource, value in total if value > 0}
     cpu, memory = asked.get("cpu", 0), asked.get("memory", 0)
-    return PodRequests(tuple(asked.items()), cpu, memory, exclusive, exclusive_init, allocated)
+    return PodRequests(tuple(asked.items()), cpu, memory, needs, allocated)
 
 
 def _requests(container: Raw) -> Amounts:
@@ -142,21 +145,6 @@ def _resize_is_infeasible(status: Raw) -> bool:
         condition.get("type") == "PodResizePending" and condition.get("reason") == "Infeasible"
         for condition in status.get("conditions") or ()
     )
-
-
-def _is_guaranteed(spec: Raw, status: Raw) -> bool:
-    if status.get("qosClass"):
-        return status["qosClass"] == "Guaranteed"
-    for container in (*(spec.get("initContainers") or ()), *(spec.get("containers") or ())):
-        limits, requests = amounts((container.get("resources") or {}).get("limits")), _requests(container)
-        if not all(limits.get(resource) and limits[resource] == requests[resource] for resource in ("cpu", "memory")):
-            return False
-    return True
-
-
-def _whole_cpus(containers: list[_Container]) -> tuple[int, ...]:
-    requested = (container.requests.get("cpu", 0) for container in containers)
-    return tuple(cpu // 1000 for cpu in requested if cpu > 0 and cpu % 1000 == 0)
 
 
 def _sum(first: Amounts, second: Amounts) -> Amounts:

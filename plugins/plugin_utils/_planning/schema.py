@@ -95,6 +95,7 @@ _KINDS: dict[str, dict[str, Any]] = {
     "Pod": {
         "spec!": _POD_SPEC,
         "status": {
+            "qosClass": _TEXT,
             "conditions": _CONDITIONS,
             "containerStatuses": _STATUSES,
             "initContainerStatuses": _STATUSES,

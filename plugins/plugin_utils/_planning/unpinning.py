@@ -10,6 +10,7 @@ from .._common.findings import Code, Finding
 from .interface import NodeChange, PinnedWorkload, PlanOptions
 from .nodesets import members, node_set
 from .objects import Cluster, Owner, Pod
+from .pinning import asks_for_whole_cpus
 from .problem import Problem
 from .wording import listed
 
@@ -45,20 +46,22 @@ def pinning_at_risk(problem: Problem, waves: Sequence[tuple[int, ...]]) -> Itera
         return
     if not problem.options.ordered:  # Then any node may be the first.
         waves = [tuple(node for wave in waves for node in wave)]
-    unpinning = node_set(node for node in members(problem.up) if not problem.pinning(node, changed=False))
+    unpinning = node_set(node for node in members(problem.up) if not problem.static_kubelet(node, changed=False))
     pods, destinations = [], 0
     for wave in waves:
         out = node_set(wave) if problem.options.ordered else 0
         for node in wave:
             # Who takes the policy off a node expects its pods to lose their CPUs.
-            if problem.pinning(node, changed=False) and problem.pinning(node, changed=True):
+            if problem.static_kubelet(node, changed=False) and problem.static_kubelet(node, changed=True):
                 for pod, pod_class in problem.evicted(node):
                     if _qualifies(pod) and (nodes := pod_class.eligible & unpinning & ~out):
                         pods.append(pod)
                         destinations |= nodes
         unpinning &= ~node_set(wave)
         unpinning |= node_set(
-            node for node in wave if problem.is_uncordoned_after(node) and not problem.pinning(node, changed=True)
+            node
+            for node in wave
+            if problem.is_uncordoned_after(node) and not problem.static_kubelet(node, changed=True)
         )
     if pods:
         yield PINNING_AT_RISK.finding(
@@ -127,4 +130,4 @@ def _by_workload(pods: Iterable[Pod]) -> dict[tuple[str, Owner], list[Pod]]:
 
 
 def _qualifies(pod: Pod) -> bool:
-    return bool(pod.requests.exclusive) and pod.on_drain == "moves" and pod.state != "completed"
+    return asks_for_whole_cpus(pod.requests) and pod.on_drain == "moves" and pod.state != "completed"

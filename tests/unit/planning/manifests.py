@@ -112,7 +112,7 @@ def mounts(claim):
 def pinning(cores, reserved, threads=2, numa_nodes=1, **options):
     """CPU n and CPU n + cores are siblings."""
     rows = [[cpu, 0, cpu % cores, cpu % cores * numa_nodes // cores] for cpu in range(cores * threads)]
-    return Pinning(Topology.from_rows(rows), frozenset(reserved), **options)
+    return Pinning.from_switches(Topology.from_rows(rows), frozenset(reserved), **options)
 
 
 def plan(objects, changes, **options):

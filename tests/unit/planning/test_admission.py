@@ -1,5 +1,7 @@
+from dataclasses import replace
+
 import pytest
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning import NodeChange
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning import NodeChange, Pinning
 
 from tests.unit.planning.manifests import (
     codes,
@@ -170,3 +172,61 @@ def test_pinned_pods_that_can_empty_the_shared_pool_are_named(cpus, others, stri
 
 def test_the_shared_pool_can_also_empty_without_a_drain():
     assert "shared_pool_may_empty" in codes(alone([14], pinning(8, {0, 8}, strict_cpu_reservation=True)))
+
+
+TWO_NUMA_NODES = pinning(8, {0, 8}, numa_nodes=2, single_numa_node=True)
+
+
+def with_rules(**changes):
+    return Pinning(replace(TWO_NUMA_NODES.rules, minor=34, **changes))
+
+
+@pytest.mark.parametrize(("cpus", "verdict"), [((2, 6, 6), "does_not_fit"), ((6, 2, 6), "fits")])
+def test_pods_of_different_ages_are_admitted_in_a_known_order(cpus, verdict):
+    pods = [pod(f"app-{number}", "a", str(cpu), guaranteed=True) for number, cpu in enumerate(cpus)]
+    for year, each in enumerate(pods, 2020):
+        each["metadata"]["creationTimestamp"] = f"{year}-01-01T00:00:00Z"
+    change = NodeChange(pinning=TWO_NUMA_NODES, resets_state=True)
+    assert plan([node("a", "16"), *reversed(pods)], {"a": change}).verdict == verdict
+
+
+def test_pods_of_the_same_age_may_come_in_the_worse_order():
+    assert alone([6, 6, 2], TWO_NUMA_NODES).verdict == "unknown"
+
+
+def test_a_pod_that_an_empty_node_rejects_is_not_refused_if_a_fuller_one_admits_it():
+    """Its init container goes to the first NUMA node with a free CPU, and the next container must follow."""
+    solver = pod("solver-1", "a", "8", guaranteed=True)
+    solver["spec"]["initContainers"] = [{"name": "init", "resources": {"limits": {"cpu": "1", "memory": "64Mi"}}}]
+    objects, changes = [node("a", "16"), node("b", "14"), solver], {"a": 0}
+    assert plan(objects, changes, pinned={"b": TWO_NUMA_NODES}).verdict == "unknown"
+    assert (
+        plan([*objects, pod("db-1", "b", "6", guaranteed=True)], changes, pinned={"b": TWO_NUMA_NODES}).verdict
+        == "fits"
+    )
+
+
+@pytest.mark.parametrize(("memory", "verdict"), [("1Gi", "fits"), ("5Gi", "does_not_fit")])
+def test_the_static_memory_manager_has_a_say(memory, verdict):
+    pins = with_rules(memory=tuple((numa, (("memory", 4 * 2**30),)) for numa in (0, 1)))
+    cache = pod("cache-1", "a", "500m", guaranteed=True, requests={"memory": memory})
+    assert plan([node("a", "16"), cache], {"a": NodeChange(pinning=pins, resets_state=True)}).verdict == verdict
+
+
+@pytest.mark.parametrize(("drain", "code"), [(True, "constraint_not_modelled"), (False, "admission_in_doubt")])
+def test_alignment_with_devices_is_a_doubt(drain, code):
+    gpu = {"example.com/gpu": "1"}
+    objects = [
+        *(node(name, "16", allocatable=gpu) for name in "ab"),
+        pod("train-1", "a", "2", guaranteed=True, requests=gpu),
+    ]
+    result = plan(objects, {"a": NodeChange(pinning=TWO_NUMA_NODES, resets_state=True)}, drain=drain)
+    assert (result.verdict, codes(result)) == ("unknown", [code])
+    assert "devices" in message(result, code)
+
+
+@pytest.mark.parametrize(("today", "verdict"), [("none", "unknown"), ("single-numa-node", "fits")])
+def test_a_new_topology_policy_can_reject_the_cpus_that_a_pod_has_already(today, verdict):
+    objects = [node("a", "16"), pod("app-1", "a", "4", guaranteed=True)]
+    result = plan(objects, {"a": NodeChange(pinning=with_rules())}, pinned={"a": with_rules(topology_policy=today)})
+    assert result.verdict == verdict

@@ -7,9 +7,13 @@ from pathlib import Path
 import pytest
 import yaml
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.changes import parse_changes
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.changes import (
+    parse_changes,
+    parse_pinned,
+    reconciled,
+)
 
-from tests.unit.planning.manifests import incident_d
+from tests.unit.planning.manifests import incident_d, node, pod
 
 CPUS = [[0, 0, 0, 0], [1, 0, 1, 0], [2, 0, 0, 0], [3, 0, 1, 0]]
 
@@ -18,7 +22,7 @@ CPUS = [[0, 0, 0, 0], [1, 0, 1, 0], [2, 0, 0, 0], [3, 0, 1, 0]]
 def test_a_reserved_list_gives_the_allocatable(reserved):
     change = parse_changes({"a": {"cpus": CPUS, "reserved_cpus": reserved, "full_pcpus_only": True}})["a"]
     assert (change.allocatable_millicores, change.pinning.reserved_cpus) == (2000, {0, 2})
-    assert change.pinning.full_pcpus_only and not change.pinning.single_numa_node
+    assert change.pinning.full_pcpus_only and change.pinning.rules.topology_policy == "none"
 
 
 @pytest.mark.parametrize(
@@ -41,9 +45,7 @@ def test_bad_changes_are_named(changes, words):
     assert words in str(raised.value)
 
 
-def test_the_module_judges_a_file_with_no_cluster(tmp_path):
-    (tmp_path / "cluster.yml").write_text(yaml.safe_dump({"kind": "List", "items": incident_d("1500m")}))
-    options = {"cluster_file": "cluster.yml", "changes": dict.fromkeys(("w1", "w2", "w3"), {"allocatable_cpu": "500m"})}
+def capacity_info(tmp_path, options):
     environment = {
         "PATH": os.environ["PATH"],
         "HOME": str(tmp_path),
@@ -55,7 +57,50 @@ def test_the_module_judges_a_file_with_no_cluster(tmp_path):
         [*command, "-a", json.dumps(options)], input="", capture_output=True, text=True, cwd=tmp_path, env=environment
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    result = json.loads(done.stdout.partition("=>")[2])
+    return json.loads(done.stdout.partition("=>")[2])
+
+
+def test_the_module_judges_a_file_with_no_cluster(tmp_path):
+    (tmp_path / "cluster.yml").write_text(yaml.safe_dump({"kind": "List", "items": incident_d("1500m")}))
+    options = {"cluster_file": "cluster.yml", "changes": dict.fromkeys(("w1", "w2", "w3"), {"allocatable_cpu": "500m"})}
+    result = capacity_info(tmp_path, options)
     assert (result["changed"], result["verdict"]) == (False, "does_not_fit")
     assert [wave["nodes"] for wave in result["waves"]] == [["w1"], ["w2"], ["w3"]]
     assert result["findings"][0]["code"] == "pod_has_no_place"
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "code"),
+    [
+        ("node-label-gone", "does_not_fit", "pod_would_be_rejected"),
+        ("operator-lifts-budget", "unknown", "budget_of_operator"),
+        ("init-container-numa", "does_not_fit", "pod_would_be_rejected"),
+    ],
+)
+def test_cases_from_the_field(tmp_path, name, verdict, code):
+    case = json.loads((Path(__file__).parent / "fixtures" / f"{name}.json").read_text())
+    (tmp_path / "cluster.json").write_text(json.dumps(case["args"].pop("cluster_file_content")))
+    result = capacity_info(tmp_path, {**case["args"], "cluster_file": "cluster.json"})
+    assert (result["verdict"], result["findings"][0]["code"]) == (verdict, code)
+    assert verdict in case["expected"]["verdict"]
+
+
+def test_the_module_is_told_which_nodes_pin_today(tmp_path):
+    objects = [node("a", "2"), node("b"), pod("solver-1", "a", "2", guaranteed=True)]
+    (tmp_path / "cluster.json").write_text(json.dumps(objects))
+    pinned = {"a": {"cpus": CPUS, "reserved_cpus": "0,2", "strict_cpu_reservation": True}}
+    result = capacity_info(tmp_path, {"cluster_file": "cluster.json", "changes": {"a": {}}, "pinned": pinned})
+    assert [each["code"] for each in result["findings"]] == ["shared_pool_may_empty", "pinning_at_risk"]
+
+
+def test_a_kubelet_that_keeps_its_state_pins_today():
+    static = {"cpus": CPUS, "reserved_cpus": "0"}
+    assert list(reconciled(parse_changes({"a": static, "b": {**static, "resets_state": False}}), {})[1]) == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("given", "words"), [({}, "pinned.a lacks cpus"), ({"hardware": "x"}, "pinned.a has the unknown")]
+)
+def test_a_bad_pinned_is_named(given, words):
+    with pytest.raises(CpuManagerError, match=words):
+        parse_pinned({"a": given})

@@ -2,9 +2,9 @@ import pytest
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.requests import requests_of
 
 
-def container(cpu, name="main", limits=False, **more):
+def container(cpu, name="main", **more):
     requests = {"cpu": cpu, "memory": "1Gi"}
-    return {"name": name, "resources": {"requests": requests, **({"limits": requests} if limits else {})}, **more}
+    return {"name": name, "resources": {"requests": requests}, **more}
 
 
 def sidecar(cpu, **more):
@@ -37,10 +37,7 @@ def test_a_resize_counts_the_larger_side_unless_it_is_infeasible():
     assert requests_of({"containers": [container("64")]}, status).cpu == 2000
 
 
-def test_only_whole_cpus_of_a_guaranteed_pod_are_exclusive():
-    apps = [container("2000m", limits=True), container("500m", limits=True)]
-    inits = [sidecar("1", limits=True), container("4", limits=True)]
-    requests = requests_of({"containers": apps, "initContainers": inits}, {})
-    assert (requests.exclusive, requests.exclusive_init, requests.exclusive_total) == ((1, 2), (4,), 4)
-    assert requests_of({"containers": apps, "initContainers": [container("1")]}, {}).exclusive_total == 0
-    assert requests_of({"containers": apps, "resources": {"requests": {"cpu": "3"}}}, {}).exclusive_total == 0
+def test_a_resize_of_the_whole_pod_counts_like_that_of_a_container():
+    spec = {"containers": [{}], "resources": {"requests": {"cpu": "1"}}}
+    requests = requests_of(spec, {"resources": {"requests": {"cpu": "3"}}, "allocatedResources": {"cpu": "2"}})
+    assert (requests.cpu, requests.for_kubelet.cpu) == (3000, 2000)

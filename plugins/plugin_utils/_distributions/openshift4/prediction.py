@@ -269,8 +269,14 @@ def _allocatable_memory(node: NodeView, after: KubeletInputs) -> int | None:
 
 
 def _pinning(settings: Settings, layouts: Sequence[Topology], verdicts: Sequence[Verdict]) -> Pinning | None:
-    whole_cores = bool(go_boolean(settings.get("cpuManagerPolicyOptions", {}).get("full-pcpus-only")))
+    """Without the topology manager's policy, since the API does not show a node's NUMA nodes."""
+    options = settings.get("cpuManagerPolicyOptions", {})
+    whole_cores, strict = (
+        bool(go_boolean(options.get(name))) for name in ("full-pcpus-only", "strict-cpu-reservation")
+    )
     for layout, verdict in zip(layouts, verdicts, strict=True):
         if verdict.reserved_cpus is not None:
-            return Pinning(layout, verdict.reserved_cpus, full_pcpus_only=whole_cores)
+            return Pinning.from_switches(
+                layout, verdict.reserved_cpus, full_pcpus_only=whole_cores, strict_cpu_reservation=strict
+            )
     return None
