@@ -11,3 +11,5 @@ bugfixes:
   - Capacity - a disruption budget that belongs to an operator gives ``unknown`` and no longer refuses the run.
   - Capacity - pods that stay through a restart are also checked against the node's labels, ``NoExecute`` taints and
     host ports, and a pod with a pending resize is admitted at the size that the kubelet had allocated.
+  - Capacity - exclusive CPUs are judged by the admission model, so a plan no longer says ``fits`` where an init
+    container, the ``restricted`` policy or the Static memory manager gets a pod rejected.

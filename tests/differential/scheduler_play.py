@@ -25,7 +25,7 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning impo
     plan_waves,
 )
 
-from tests.differential.cluster_cases import CASE_LABEL, HOSTNAME, Case, manifests
+from tests.differential.cluster_cases import CASE_LABEL, CLUSTER_KINDS, HOSTNAME, Case, manifests
 from tests.lab import places
 from tests.lab.api import ApiError
 from tests.lab.site import Site
@@ -90,19 +90,13 @@ class Play:
             self.create()
             return self._roll_out()
         finally:
-            for kind in (
-                "ReplicaSet",
-                "PodDisruptionBudget",
-                "Pod",
-                "PersistentVolumeClaim",
-                "PersistentVolume",
-                "StorageClass",
-                "RuntimeClass",
-                "Node",
-            ):
-                self._request("DELETE", self._path(kind), labelSelector=self.selector)
-            if self.connection:
-                self.connection.close()
+            self.remove()
+
+    def remove(self) -> None:
+        for kind in ("ReplicaSet", "PodDisruptionBudget", "Pod", "PersistentVolumeClaim", *CLUSTER_KINDS):
+            self._request("DELETE", self._path(kind), labelSelector=self.selector)
+        if self.connection:
+            self.connection.close()
 
     def create(self) -> None:
         for manifest in manifests(self.case, self.site.namespace, {places.SITE_LABEL: self.site.name}):

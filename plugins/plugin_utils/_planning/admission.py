@@ -164,7 +164,8 @@ def _partitioning(problem: Problem, node: int) -> Iterator[Finding]:
         yield WORKLOAD_PARTITIONING.finding(
             f"Platform pods on {problem.name(node)} request {asked}m of {MANAGEMENT_CORES}. They run on the "
             f"reserved CPUs{f', which will be only {reserved}m' if crowded else ''} and do not count as CPU requests.",
-            "Keep the reserved CPUs equal to the partition's CPU set, and large enough for these pods.",
+            f"Keep the reserved CPUs ({RESERVATION}) equal to the partition's CPU set, and large enough "
+            "for these pods.",
             problem.name(node),
             "warning" if crowded else "info",
         )

@@ -69,7 +69,7 @@ def _change(place: str, given: object, keys: tuple[str, ...] = _KEYS) -> NodeCha
 
     pinning = None
     if any(given.get(key) is not None for key in _PINNING):
-        topology, reserved = read("cpus", Topology.from_rows), read("reserved_cpus", _cpuset)
+        topology, reserved = read("cpus", _topology), read("reserved_cpus", _cpuset)
         if topology is None or not reserved:
             raise CpuManagerError(
                 f"{place} describes the static policy, but lacks cpus or reserved_cpus.",
@@ -91,6 +91,13 @@ def _change(place: str, given: object, keys: tuple[str, ...] = _KEYS) -> NodeCha
         pinning=pinning,
         resets_state=read("resets_state", _switch) is not False,
     )
+
+
+def _topology(rows: Any) -> Topology:
+    """NUMA nodes are numbered from 0, as the model needs them. Some tools show -1 for a machine with only one."""
+    given = Topology.from_rows(rows)
+    numbers = {numa: number for number, numa in enumerate(given.numa_nodes)}
+    return Topology(tuple(cpu._replace(numa=numbers[cpu.numa]) for cpu in given.cpus))
 
 
 def _amount(resource: str, value: object) -> int:

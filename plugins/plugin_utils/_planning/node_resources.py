@@ -1,4 +1,4 @@
-"""What each node has left of its allocatable resources."""
+"""What each node has left of its allocatable resources, and how the scheduler scores that."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from .objects import PodRequests
-from .scoring import assumed, resource_score
 
 _FULLNESS_STEPS = 2**24
 
@@ -36,7 +35,7 @@ class NodeResources:
         free = self._free
         for resource, amount in requests.amounts:
             free[resource][node] -= sign * amount
-        cpu, memory = assumed(requests)
+        cpu, memory = _assumed(requests)
         self._cpu_load[node] += sign * cpu
         self._memory_load[node] += sign * memory
         self._rank(node)
@@ -48,14 +47,27 @@ class NodeResources:
                 return False
         return True
 
-    def score(self, requests: PodRequests, node: int) -> int:
-        return resource_score(
-            requests,
-            allocatable=(self._cpu[node], self._memory[node]),
-            free=(self._free["cpu"][node], self._free["memory"][node]),
-            load=(self._cpu_load[node], self._memory_load[node]),
-        )
+    def scores(self, requests: PodRequests, nodes: Sequence[int]) -> list[int]:
+        """Least allocated, plus the balance between CPU and memory."""
+        free_cpu, free_memory = self._free["cpu"], self._free["memory"]
+        wanted_cpu, wanted_memory = _assumed(requests)
+        scores = []
+        for node in nodes:
+            cpu, memory = self._cpu[node], self._memory[node]
+            cpu_left = max(0, cpu - self._cpu_load[node] - wanted_cpu) * 100 // cpu
+            memory_left = max(0, memory - self._memory_load[node] - wanted_memory) * 100 // memory
+            score = (cpu_left + memory_left) // 2
+            if requests.cpu or requests.memory:
+                imbalance = (free_cpu[node] - requests.cpu) / cpu - (free_memory[node] - requests.memory) / memory
+                score += int(100 - 50 * abs(imbalance))
+            scores.append(score)
+        return scores
 
     def _rank(self, node: int) -> None:
         fullness = self._cpu_load[node] / self._cpu[node] + self._memory_load[node] / self._memory[node]
         self.ranks[node] = int(fullness * _FULLNESS_STEPS) * self._count + node
+
+
+def _assumed(requests: PodRequests) -> tuple[int, int]:
+    """For ranking only, a pod without requests counts as 100m and 200Mi."""
+    return requests.cpu or 100, requests.memory or 200 * 2**20

@@ -48,7 +48,7 @@ def pinning_rejections(problem: Problem, node: int, staying: list[Pod]) -> Itera
     outcomes = _admit(managers, pods)
     is_certain = problem.changes[node].resets_state and _order_is_known(pods)
     if not is_certain and not _rejected(outcomes):
-        outcomes = _admit(kubelet.start(), sorted(pods[::-1], key=lambda pod: (not pod.is_static, pod.created)))
+        outcomes = _admit(kubelet.start(), _another_order(pods))
     if _rejected(outcomes):
         yield _too_few_cpus(name, kubelet, outcomes, is_certain)
     elif doubts := {pod: each.doubt for pod, each in outcomes.items() if each.doubt and each.admitted is None}:
@@ -78,6 +78,12 @@ def _order_is_known(pods: list[Pod]) -> bool:
         return True
     unambiguous = len({(pod.created, pod.requests.needs) for pod in pods}) == len(moments)
     return unambiguous and all(pod.created and not pod.is_static for pod in pods)
+
+
+def _another_order(pods: list[Pod]) -> list[Pod]:
+    """Static pods first, and those of the same second the other way round."""
+    place = {pod: number for number, pod in enumerate(pods)}
+    return sorted(pods, key=lambda pod: (not pod.is_static, pod.created, -place[pod]))
 
 
 def _too_few_cpus(name: str, kubelet: StaticKubelet, outcomes: dict[Pod, Outcome], as_simulated: bool) -> Finding:

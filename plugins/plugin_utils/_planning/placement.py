@@ -122,8 +122,8 @@ class Placement:
             preference_scores(pod_class.preferences, nodes, self._counts) if pod_class.preferences else [0] * len(nodes)
         )
         scores = [
-            self._resources.score(pod_class.requests, node) + bonus + _SCORE_NOISE * self._chance.random()
-            for node, bonus in zip(nodes, liked, strict=True)
+            score + bonus + _SCORE_NOISE * self._chance.random()
+            for score, bonus in zip(self._resources.scores(pod_class.requests, nodes), liked, strict=True)
         ]
         return nodes[scores.index(max(scores))]
 

@@ -1,32 +1,13 @@
-"""The default scheduler's ranking of the nodes that a pod fits on, with its default weights."""
+"""The default scheduler's scores for a pod's preferences, with its default weights."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
 
-from .objects import PodRequests
 from .pod_classes import PodCounter, Preferences
 
 Counts = Mapping[PodCounter, Mapping[Hashable, int]]
-CpuAndMemory = tuple[int, int]
-
-
-def assumed(requests: PodRequests) -> CpuAndMemory:
-    """For ranking only, a pod without requests counts as 100m and 200Mi."""
-    return requests.cpu or 100, requests.memory or 200 * 2**20
-
-
-def resource_score(requests: PodRequests, allocatable: CpuAndMemory, free: CpuAndMemory, load: CpuAndMemory) -> int:
-    """Least allocated, plus the balance between CPU and memory."""
-    cpu, memory = allocatable
-    wanted_cpu, wanted_memory = assumed(requests)
-    cpu_left = max(0, cpu - load[0] - wanted_cpu) * 100 // cpu
-    memory_left = max(0, memory - load[1] - wanted_memory) * 100 // memory
-    if not requests.cpu and not requests.memory:
-        return (cpu_left + memory_left) // 2
-    imbalance = abs((free[0] - requests.cpu) / cpu - (free[1] - requests.memory) / memory)
-    return (cpu_left + memory_left) // 2 + int(100 - 50 * imbalance)
 
 
 def preference_scores(preferences: Preferences, nodes: Sequence[int], counts: Counts) -> list[int]:

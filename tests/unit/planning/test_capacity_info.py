@@ -13,7 +13,7 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._planning.chan
     reconciled,
 )
 
-from tests.unit.planning.manifests import incident_d, node, pod
+from tests.unit.planning.manifests import incident_d, node, plan, pod
 
 CPUS = [[0, 0, 0, 0], [1, 0, 1, 0], [2, 0, 0, 0], [3, 0, 1, 0]]
 
@@ -91,6 +91,11 @@ def test_the_module_is_told_which_nodes_pin_today(tmp_path):
     pinned = {"a": {"cpus": CPUS, "reserved_cpus": "0,2", "strict_cpu_reservation": True}}
     result = capacity_info(tmp_path, {"cluster_file": "cluster.json", "changes": {"a": {}}, "pinned": pinned})
     assert [each["code"] for each in result["findings"]] == ["shared_pool_may_empty", "pinning_at_risk"]
+
+
+def test_a_numa_node_may_have_any_number():
+    change = {"cpus": [[cpu, 0, cpu, -1] for cpu in range(4)], "reserved_cpus": "0", "single_numa_node": True}
+    assert plan([node("a"), pod("solver-1", "a", "2", guaranteed=True)], parse_changes({"a": change})).verdict == "fits"
 
 
 def test_a_kubelet_that_keeps_its_state_pins_today():

@@ -75,7 +75,7 @@ def test_forty_nodes_with_one_unusual_pod_need_at_most_eight_waves(kind, zones):
     verdict, objects = UNUSUAL[kind]
     result = plan([*fleet(zones), *objects], dict.fromkeys(NAMES), max_unavailable="25%")
     assert result.verdict == verdict
-    assert len(result.waves) <= 8
+    assert len(result.waves) <= (5 if zones == 1 else 7) + ("tied" in kind)
     assert sorted(name for wave in waves(result) for name in wave) == NAMES
 
 
