@@ -1,11 +1,14 @@
 """Starts after public reports, and others of their kind."""
 
 import json
+import random
 from pathlib import Path
 
 import pytest
 from ansible.errors import AnsibleFilterError
+from ansible_collections.nodeops.cpu_manager.plugins.filter.pin_verdict import pin_verdict
 from ansible_collections.nodeops.cpu_manager.plugins.filter.start_verdict import start_verdict
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._kubelet.cpuset import format_cpuset, parse_cpuset
 
 from tests.differential.remedies import ways_to_follow
 from tests.unit.kubelet.starts import STATIC, codes, judge, rows, static_state, words
@@ -131,3 +134,21 @@ def test_workload_partitioning_elsewhere():
     assert judge(STATIC, "1.26", state=static_state("2-7"), **PARTITIONED)["starts"] is False
     with pytest.raises(AnsibleFilterError, match="distribution: openshift"):
         judge(STATIC, workload_partitioning=True)
+
+
+def test_no_pod_gets_a_reserved_cpu_without_the_warning():
+    """The admission model, which real kubelets judge, is the witness."""
+    draw, handed_out = random.Random(1), 0
+    for _ in range(200):
+        cpus = [row for row in rows(draw.choice((1, 2)), 3) if row[0] == 0 or draw.random() < 0.8]
+        reserved = frozenset(draw.sample([row[0] for row in cpus], min(draw.randint(1, 3), len(cpus))))
+        case = {"kubelet_version": "1.34.3", "cpus": cpus}
+        case["config"] = {**STATIC, "reservedSystemCPUs": format_cpuset(reserved)}
+        limits = [{"cpu": str(draw.randint(1, 6)), "memory": "1Mi"} for _ in range(5)]
+        pods = [{"spec": {"containers": [{"name": "app", "resources": {"limits": each}}]}} for each in limits]
+        verdicts = pin_verdict({**case, "pods": pods})["pods"]
+        pinned = [container["cpus"] or "" for pod in verdicts for container in pod["containers"].values()]
+        if any(reserved & parse_cpuset(cpus) for cpus in pinned):
+            handed_out += 1
+            assert codes(start_verdict(case)) == ["reserved_cpus_exposed"], case
+    assert handed_out > 20
