@@ -13,10 +13,12 @@ from ..plugin_utils._actions.base import plain
 from ..plugin_utils._common.errors import CpuManagerError
 from ..plugin_utils._formats.documents import load_document
 from ..plugin_utils._kubelet.admission.case import judge_pods
+from ..plugin_utils._kubelet.limits import require_small
 
 
 def pin_verdict(case: Mapping[str, Any]) -> dict[str, Any]:
     try:
+        require_small(case, "The input")
         # Names and findings quote the input, which must never be templated.
         return wrap_var(judge_pods(plain(case), load_document))
     except CpuManagerError as error:

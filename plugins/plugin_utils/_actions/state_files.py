@@ -121,7 +121,8 @@ def _inputs(reading: Reading | None, settings: Settings, version: Version) -> Ku
     if not settings:
         return replace(reading.inputs, version=version)
     config = merge_settings(reading.effective.config, needed_changes(reading.settings, settings))
-    return KubeletInputs.from_settings(version, config, reading.inputs.distribution)
+    inputs = KubeletInputs.from_settings(version, config, reading.inputs.distribution)
+    return replace(inputs, workload_partitioning=reading.inputs.workload_partitioning)
 
 
 def _online_cpus(given: Any) -> frozenset[int] | None:

@@ -44,6 +44,12 @@ def test_a_state_that_the_unit_deletes_stops_nothing():
     assert reading(f"# {REMOVAL}", OLD_START).verdict.starts is False
 
 
+def test_workload_partitioning_is_told_by_its_file():
+    markers = ("/etc/machine-config-daemon", "/etc/kubernetes/openshift-workload-pinning")
+    assert reading(OLD_START, markers=markers).inputs.workload_partitioning is True
+    assert reading(OLD_START).inputs.workload_partitioning is False
+
+
 def test_a_change_is_refused():
     with pytest.raises(CpuManagerError, match="cpu_manager_pool"):
         plan_change(reading(OLD_START), Wanted({"cpuManagerPolicy": "static"}))

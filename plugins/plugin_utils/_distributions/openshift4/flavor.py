@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..._cluster.nodes import node_path
 from ..._common.errors import CpuManagerError
 from ..._kubelet.checkpoint import CPU_STATE_FILE
+from ..._kubelet.effective import KubeletInputs
 from ..._kubelet.flags import last_value
 from ..._kubelet.memory_checkpoint import MEMORY_STATE_FILE
 from ..._kubelet.settings import Settings
@@ -27,6 +28,7 @@ USE_THE_POOL = CpuManagerError(
 )
 
 _MARKERS = ("/etc/machine-config-daemon", "/etc/node-sizing.env")
+_WORKLOAD_PINNING = "/etc/kubernetes/openshift-workload-pinning"  # the kubelet asks only whether it exists
 _CLEAN_UP_UNIT = "kubelet-cleanup"
 _PROGRAM = "/usr/bin/kubelet"
 
@@ -35,7 +37,7 @@ _PROGRAM = "/usr/bin/kubelet"
 class OpenShift4(Systemd):
     name = "openshift4"
     rank = 80
-    probe = Probe(units=(_CLEAN_UP_UNIT,), markers=_MARKERS)
+    probe = Probe(units=(_CLEAN_UP_UNIT,), markers=(*_MARKERS, _WORKLOAD_PINNING))
     distribution = "openshift4"
     platform = "openshift4"
 
@@ -49,6 +51,9 @@ class OpenShift4(Systemd):
 
     def version(self, snapshot: Snapshot) -> Version:
         return self.version_of(snapshot, [_PROGRAM, *self.command(snapshot).argv[:2]])
+
+    def inputs(self, snapshot: Snapshot, flags: Sequence[str] | None = None) -> KubeletInputs:
+        return replace(super().inputs(snapshot, flags), workload_partitioning=snapshot.has_marker(_WORKLOAD_PINNING))
 
     def edits(self, snapshot: Snapshot, patch: Settings) -> Iterator[Edit]:
         raise USE_THE_POOL
