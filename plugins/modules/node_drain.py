@@ -44,8 +44,8 @@ options:
   check_budgets:
     description:
       - Refuse before the cordon if a budget allows no eviction even with all its pods healthy, or a pod has two.
-      - A budget over pods that an operator's own kind owns is waited for, as the operator may lift it after the cordon.
-        Turn this off where an operator does so for a StatefulSet or Deployment.
+      - A budget is waited for instead if an operator's own kind owns it or its pods, as the operator may lift it after
+        the cordon. Turn this off for an operator that does so and owns neither.
     type: bool
     default: true
 seealso:

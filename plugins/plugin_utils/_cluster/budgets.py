@@ -14,7 +14,7 @@ BUDGET_FORBIDS = Code("drain_budget_forbids", "error", "A budget allows no evict
 BUDGETS_OVERLAP = Code("drain_budgets_overlap", "error", "A pod is under several budgets, so it cannot be evicted.")
 
 _BUILT_IN_GROUPS = ("", "apps", "extensions", "batch")
-_BUILT_IN_KINDS = ("ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job")
+_BUILT_IN_KINDS = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job", "CronJob")
 
 
 def budgets_for(api: ApiClient, pods: Iterable[Json]) -> list[Json]:
@@ -47,11 +47,12 @@ def _covers(budget: Json, pod: Json) -> bool:
     return matches(selector, labels_of(pod)) if selector else budget.get("apiVersion") != "policy/v1beta1"
 
 
-def operator_kind(pod: Json) -> str | None:
-    """The kind of the pod's controller, unless that is one of Kubernetes' own."""
-    owner = controller_of(pod)
-    group = owner.get("apiVersion", "").rpartition("/")[0]
-    return None if group in _BUILT_IN_GROUPS and owner.get("kind") in _BUILT_IN_KINDS else owner.get("kind")
+def operator_kind(pod: Json, budget: Json) -> str | None:
+    """The kind that controls the pod or owns its budget, if that is not one of Kubernetes' own."""
+    for owner in filter(None, (controller_of(pod), *(budget["metadata"].get("ownerReferences") or ()))):
+        if owner["apiVersion"].rpartition("/")[0] not in _BUILT_IN_GROUPS or owner["kind"] not in _BUILT_IN_KINDS:
+            return owner["kind"]
+    return None
 
 
 def describe(budget: Json) -> str:
@@ -80,7 +81,7 @@ def budget_blockers(pods: Iterable[Json], budgets: list[Json]) -> list[Finding]:
         over_it = covering(budgets, pod)
         if len(over_it) > 1:
             findings.append(overlap(pod, over_it))
-        elif over_it and is_pod_ready(pod) and _never_allows(over_it[0]) and not operator_kind(pod):
+        elif over_it and is_pod_ready(pod) and _never_allows(over_it[0]) and not operator_kind(pod, over_it[0]):
             findings.append(
                 BUDGET_FORBIDS.finding(
                     f"The budget {describe(over_it[0])} can never allow evicting {full_name(pod)} from {node_of(pod)}.",

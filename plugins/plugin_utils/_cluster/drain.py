@@ -343,7 +343,7 @@ def timeout_finding(pod: Json, refusal: ApiError | None, budgets: list[Json], ti
     elif refusal.status == 429 and over_it:
         cause = f"the budget {describe(over_it[0])} does not allow its eviction"
         remedy = "Find out why the budget's other pods are not Ready, or loosen it, and run again."
-        if kind := operator_kind(pod):
+        if kind := operator_kind(pod, over_it[0]):
             remedy = (
                 f"Find out why the operator of its {kind} has not moved the pod or lifted the budget, and run again."
             )

@@ -118,6 +118,8 @@ class _Kubeconfig:
         static = {key: value for key, value in self.user.items() if key != "exec"}
         if "tokenFile" in static and ("token" not in static or os.path.exists(static["tokenFile"])):
             static["token"] = Path(static["tokenFile"]).read_text().strip()  # The file is the one that gets renewed.
+            if not static["token"]:
+                raise invalid(f"{self._label} has a `tokenFile` that is empty.", "Put the token in it.")
         if len(basic := static.keys() & {"username", "password"}) == 1 and not self.user.keys() - basic:
             (given,), (missing,) = basic, {"username", "password"} - basic
             raise invalid(f"{self._label} has a `{given}` without `{missing}`.", "Add it.")
@@ -159,10 +161,10 @@ class _Kubeconfig:
         }
 
     def _switch(self, name: str) -> bool:
-        value = self.cluster.get(name, False)
-        if not isinstance(value, bool):  # The text "false" would count as true.
-            raise invalid(f"{self._label} has a `{name}` that is not a boolean.", "Write true or false, unquoted.")
-        return value
+        value = str(self.cluster.get(name, False)).lower()  # A template may have made text of it.
+        if value not in ("true", "false"):
+            raise invalid(f"{self._label} has a `{name}` that is not a boolean.", "Write true or false.")
+        return value == "true"
 
     def _oidc_login(self, config: Json, environ: Mapping[str, str]) -> Credentials:
         tokens = current_tokens(self._label, config, environ)
@@ -203,9 +205,8 @@ def _resolved(entry: Json, directory: str) -> Json:
     resolved = {key: value for key, value in entry.items() if value not in (None, "", [], {})}
     for key in resolved.keys() & _PATH_FIELDS:
         resolved[key] = os.path.join(directory, resolved[key])
-    command = resolved.get("exec", {}).get("command") or ""
-    if os.sep in command:
-        resolved["exec"] = {**resolved["exec"], "command": os.path.join(directory, command)}
+    if "exec" in resolved:  # It runs there, which also resolves a relative command.
+        resolved["exec"] = {**resolved["exec"], "directory": directory}
     return resolved
 
 

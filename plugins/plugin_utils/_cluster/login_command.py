@@ -30,7 +30,7 @@ class Credentials:
 def run_login_command(
     label: str, config: Mapping[str, Any], cluster: Mapping[str, Any], environ: Mapping[str, str]
 ) -> Credentials:
-    """What the command prints is never quoted: it may hold a token."""
+    """`config` is the `exec` entry, with its file's `directory`. What the command prints is never quoted."""
     for key in ("command", "apiVersion"):
         if not config.get(key):
             raise invalid(f"{label} has an `exec` without `{key}`.", "Add it.")
@@ -47,6 +47,7 @@ def run_login_command(
         done = subprocess.run(
             [config["command"], *map(str, config.get("args") or ())],
             env={**environ, **variables, "KUBERNETES_EXEC_INFO": json.dumps(request, default=str)},
+            cwd=config["directory"],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

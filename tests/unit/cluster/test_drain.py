@@ -171,6 +171,13 @@ def test_slow_budgets_are_told_from_impossible_ones(subject, budgets, codes):
     assert [finding.code for finding in budget_blockers([subject], budgets)] == codes
 
 
+@pytest.mark.parametrize(("kind", "refused"), [("CephCluster", False), ("Deployment", True)])
+def test_a_budget_that_an_operator_owns_is_waited_for(kind, refused):
+    impossible = budget(desired=2)
+    impossible["metadata"]["ownerReferences"] = [owner(kind)]
+    assert bool(budget_blockers([pod()], [impossible])) == refused
+
+
 def test_a_timeout_names_the_finalizer():
     stuck = pod(metadata={**TERMINATING, "finalizers": ["example.com/hold"]})
     assert "terminating, with the finalizers example.com/hold" in timeout_finding(stuck, None, [], 5).message

@@ -49,6 +49,7 @@ def printing(version=EXEC_V1, **status):
         (kubeconfig(user={"auth-provider": {"name": "azure", "config": {"access-token": SECRET}}}), "'azure'"),
         (kubeconfig(user={"auth-provider": {"name": "oidc", "config": {}}}), "no `refresh-token`"),
         (kubeconfig(user={"tokenFile": "gone"}), "gone: No such file"),
+        (kubeconfig(user={"tokenFile": "/dev/null"}), "`tokenFile` that is empty"),
         (kubeconfig(user={"username": "me"}), "`username` without `password`"),
         (kubeconfig(user=command(interactiveMode="Always")), "`interactiveMode: Always`"),
         (kubeconfig(user=command(apiVersion="")), "without `apiVersion`"),
@@ -56,7 +57,7 @@ def printing(version=EXEC_V1, **status):
         (kubeconfig(user=command(f"echo {SECRET}")), "printed no ExecCredential"),
         (kubeconfig(user=command(printing("v0", token=SECRET))), "not of the `apiVersion`"),
         (kubeconfig(user=command(printing(clientKeyData=SECRET))), "neither a token nor"),
-        (kubeconfig(**{"insecure-skip-tls-verify": "false"}), "`insecure-skip-tls-verify` that is not a boolean"),
+        (kubeconfig(**{"insecure-skip-tls-verify": "never"}), "`insecure-skip-tls-verify` that is not a boolean"),
         (kubeconfig(**{"proxy-url": "ftp://b.invalid"}), "`proxy-url`"),
         ({**kubeconfig(), "users": []}, "has no user 'a'"),
         ({**kubeconfig(), "users": kubeconfig()["users"] * 2}, "user 'a' twice"),
@@ -73,6 +74,10 @@ def test_empty_fields_count_as_absent():
     user = {"token": "", "as": "", "as-user-extra": {}, "exec": None, "username": "me", "password": "pw"}
     endpoint = log_in(kubeconfig(user=user, **{"certificate-authority": "", "api-version": "v1"}))
     assert (endpoint.authorization, endpoint.impersonation) == ("Basic bWU6cHc=", ())
+
+
+def test_false_as_text_does_not_switch_verification_off():
+    assert log_in(kubeconfig(**{"insecure-skip-tls-verify": "false"})).tls.check_hostname
 
 
 def test_a_token_option_replaces_the_login_and_keeps_the_impersonation():
