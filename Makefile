@@ -39,11 +39,12 @@ lint: setup
 	ruff check .
 	ruff format --check .
 	mypy
+	lint-imports
 	ansible-lint --offline
 	antsibull-changelog lint
 
 test-unit: setup
-	pytest -q tests/unit
+	pytest -q tests/unit tests/sequencing tests/promises
 
 test-packaging: setup
 	pytest -q tests/packaging

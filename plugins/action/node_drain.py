@@ -7,6 +7,7 @@ from typing import Any
 
 from ..plugin_utils._actions.base import Action
 from ..plugin_utils._actions.options import require_at_least
+from ..plugin_utils._cluster.baseline import remember
 from ..plugin_utils._cluster.budgets import budget_blockers, budgets_for
 from ..plugin_utils._cluster.client import ApiClient, Json
 from ..plugin_utils._cluster.connection import CONNECTION_SPEC, connect, preload
@@ -15,7 +16,6 @@ from ..plugin_utils._cluster.drain import DrainOptions, drain, drain_blockers, p
 from ..plugin_utils._cluster.nodes import is_cordoned, read_node
 from ..plugin_utils._cluster.own_pod import own_pod
 from ..plugin_utils._cluster.waiting import throttled
-from ..plugin_utils._cluster.workloads import remember
 from ..plugin_utils._common.errors import CpuManagerError, Refused
 
 # Ansible imports this file before it forks, so the import is paid once and not by every task.

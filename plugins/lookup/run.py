@@ -46,34 +46,17 @@ from typing import Any
 from ansible.errors import AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
 
-from ..plugin_utils._run.store import Store
-
-_NOBODY = ["!all"]
+from ..plugin_utils._fleet.records import Records
+from ..plugin_utils._fleet.store import shared_store
+from ..plugin_utils._run.plays import answer
 
 
 class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: dict[str, Any] | None = None, **kwargs: Any) -> list[Any]:
-        store = Store()
-        check_mode = bool((variables or {}).get("ansible_check_mode"))
-        return [answer for term in terms for answer in _answer(store, str(term), check_mode)]
-
-
-def _answer(store: Store, term: str, check_mode: bool) -> list[Any]:
-    if term == "halted":
-        return [store.halted]
-    run = store.run()
-    first_host = [run.first_host] if run.first_host else _NOBODY
-    if term == "targets":
-        return _NOBODY if run.failed and not run.targets else run.targets or first_host
-    if term == "wave_hosts":
-        return _NOBODY if check_mode else [host for wave in run.waves for host in wave] or _NOBODY
-    if term == "wave_sizes":
-        return [len(wave) for wave in run.waves] or [1]
-    if term == "platform_hosts":
-        return _NOBODY if check_mode else run.platform_hosts or _NOBODY
-    if term == "reporters":
-        hosts = store.hosts() if store.halted else []
-        failed = sorted(host.name for host in hosts if host.failed and host.status != "refused")
-        refused = sorted(host.name for host in hosts if host.failed)
-        return failed or refused[:1] or run.targets[:1] or first_host
-    raise AnsibleLookupError(f'nodeops.cpu_manager.run does not know "{term}"; see its documentation.')
+        records, answers = Records(shared_store()), []
+        for term in terms:
+            found = answer(records, str(term), check_mode=bool((variables or {}).get("ansible_check_mode")))
+            if found is None:
+                raise AnsibleLookupError(f'nodeops.cpu_manager.run does not know "{term}"; see its documentation.')
+            answers += found
+        return answers

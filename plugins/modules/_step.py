@@ -8,11 +8,11 @@ version_added: 0.1.0
 author: nodeops.cpu_manager maintainers
 options:
   step:
-    description: The function that does the work.
+    description: The name of the step.
     type: str
     required: true
   options:
-    description: What the role tells that function.
+    description: What the role tells that step.
     type: dict
     default: {}
 """

@@ -2,7 +2,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.baseline import remember
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.cordon import cordon, held_by_us, release
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.displaced import wait_for_displaced
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.drain import (
     DrainOptions,
     drain,
@@ -10,7 +12,6 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.drain
 )
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.objects import epoch
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.waiting import silent
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.workloads import remember, wait_for_displaced
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import Refused
 
 from tests.lab.waiting import wait_until

@@ -3,22 +3,24 @@ import contextlib
 
 import pytest
 import yaml
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.baseline import remember
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.cordon import cordon
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.kubelet_health import (
-    Expectation,
-    ask_kubelet,
-    verify_kubelet,
-)
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.kubelet_api import ask_kubelet
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.probe import run_probe
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.static_pods import (
     is_static,
     unsettled_static_pods,
     wait_for_static_pods,
 )
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.verification import (
+    CHECKS,
+    Expectation,
+    Subject,
+    Verification,
+)
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.waiting import silent
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.workloads import (
     recreate_rejected,
-    remember,
     wait_for_pods,
 )
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError, Refused
@@ -47,8 +49,9 @@ def restarted(api, node, reset=True, **settings):
     try:
         yield restart(node, yaml.safe_dump({**yaml.safe_load(original), **settings}), reset)
     finally:
-        checks = verify_kubelet(api, node.node_name, Expectation(restart(node, original, True)), 60, silent)
-        assert checks[0].result == "passed"
+        subject = Subject(node.node_name, Expectation(restart(node, original, True)))
+        Verification(api, 60, 60).run(CHECKS[:1], [subject])
+        assert subject.results["ready"].result == "passed"
 
 
 def wait_for_warning(site, name, text):

@@ -91,7 +91,8 @@ def test_four_cpu_workers_convert_with_one_reboot_although_the_first_run_is_kill
         node = site.node(name)
         assert (node.live_config()["maxPods"], node.cpu_manager_state()["policyName"]) == (77, "static")
         assert (operator.daemons[name].reboots, allocatable(site, name), node.is_cordoned()) == (1, "1500m", False)
-        assert {check["result"] for check in report["checks"]} == {"passed"}
+        unproven = {check["detail"] for check in report["checks"] if check["result"] != "passed"}
+        assert unproven == {"it needs a login on the node"}
 
     written = site.writes()
     again = runs.on_pool("rollout", "worker", allow_reboot=False, **PINNED)

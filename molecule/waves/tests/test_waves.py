@@ -18,21 +18,22 @@ def reports(site):
 
 
 def waves_in(site, writes):
-    """From the audit log, where a node has two patches: its cordon and its release."""
-    waves, out, evicting = [], set(), False
+    """From the audit log, where a node has three patches: its cordon, its uncordon and its release."""
+    waves, out, evicting = [], {}, False
     for write in writes:
         evicting |= write["subresource"] == "eviction"
         if write["resource"] != "nodes" or write["status"] != 200:
             continue
         name = site.node(write["name"]).name
         if name in out:
-            out.remove(name)
+            out[name] += 1
+            out = {each: patches for each, patches in out.items() if patches < 3}
             continue
         if not out:
             waves.append(set())
             evicting = False
         assert not evicting, f"{name} was cordoned after its wave's drain had begun"
-        out.add(name)
+        out[name] = 1
         waves[-1].add(name)
     assert not out
     return waves
@@ -148,7 +149,9 @@ def test_a_pod_that_is_rejected_after_the_uncordon_halts_the_rollout(site):
 
     (rejected,) = findings(report_of(result), "pod_rejected")
     assert result.rc != 0 and f"{site.namespace}/odd: SMTAlignmentError" in rejected["message"]
-    assert fingerprint(b1) == untouched
+    assert fingerprint(b1) == untouched and a3.is_cordoned()
+    site.delete("pod", "odd")
+    assert site.playbook("rollout", vars={**whole_cores, "cpu_manager_hosts": "a3"}).rc == 0 and not a3.is_cordoned()
 
 
 def test_a_displaced_pod_that_sticks_in_container_creating_halts_the_rollout(site):

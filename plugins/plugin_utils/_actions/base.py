@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
+from ansible import constants
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
@@ -20,9 +21,7 @@ from ansible.utils.unsafe_proxy import wrap_var
 
 from ...module_utils._node import own_code
 from .._common.errors import CpuManagerError
-from .._node.connection import NODE_FAILED, UNREACHABLE
-
-PROGRESS_SECONDS = 15
+from .._node.connection import NODE_FAILED, PROGRESS_SECONDS, UNREACHABLE
 
 
 def plain(value: Any) -> Any:
@@ -79,8 +78,9 @@ class Action(ActionBase):
         self._compute_environment_string(declared)
         return {**os.environ, **{str(name): str(value) for name, value in plain(declared).items()}}
 
-    def progress(self, line: str) -> None:
-        Display().display(line)
+    def progress(self, line: str, color: str | None = None) -> None:
+        # A callback that prints JSON must have standard output to itself.
+        Display().display(line, color=color, stderr="json" in constants.DEFAULT_STDOUT_CALLBACK.rpartition(".")[2])
 
     @contextmanager
     def showing_progress(self, what: str) -> Iterator[None]:
@@ -105,10 +105,9 @@ class Action(ActionBase):
         # One opaque string: Ansible would otherwise mask, template or replace parts of it.
         parcel = json.dumps({"sources": sources, "handler": handler, "request": request})
         payload = {"parcel": base64.b64encode(zlib.compress(parcel.encode(), 1)).decode()}
-        context = self._connection._play_context
-        logged, context.no_log = context.no_log, True
         try:
-            answer = self._execute_module("nodeops.cpu_manager._node", payload, task_vars=self.task_vars)
+            with self._unlogged():
+                answer = self._execute_module("nodeops.cpu_manager._node", payload, task_vars=self.task_vars)
         except AnsibleConnectionFailure as error:
             raise CpuManagerError(
                 f"The host cannot be reached: {str(error).strip()}",
@@ -117,8 +116,6 @@ class Action(ActionBase):
             ) from None
         except AnsibleError as error:
             raise CpuManagerError(str(error).strip(), "Check `become` for this host.", NODE_FAILED) from None
-        finally:
-            context.no_log = logged
         # Handing on the discovered interpreter saves every later task a round trip.
         self._facts.update(answer.get("ansible_facts") or {})
         if "answer" in answer:
@@ -130,6 +127,17 @@ class Action(ActionBase):
             answer.get("remedy") or "Check that the host has Python and that `become` works, and run again.",
             NODE_FAILED,
         )
+
+    @contextmanager
+    def _unlogged(self) -> Iterator[None]:
+        """-vvv prints a module's whole output unless no_log is set, and ANSIBLE_DEBUG prints it even then."""
+        context = self._connection._play_context
+        earlier = context.no_log, constants.DEFAULT_DEBUG
+        context.no_log, constants.DEFAULT_DEBUG = True, False
+        try:
+            yield
+        finally:
+            context.no_log, constants.DEFAULT_DEBUG = earlier
 
     def _options(self) -> dict[str, Any]:
         checked = ArgumentSpecValidator(self.argument_spec).validate(plain(self._task.args))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -73,6 +73,25 @@ class PodsBefore:
     workloads: tuple[Workload, ...] = ()
     excused: tuple[str, ...] = ()
 
+    def of_node(self, name: str) -> PodsBefore:
+        pods = tuple(pod for pod in self.pods if pod.node == name)
+        return PodsBefore((name,), pods, tuple(each for each in self.workloads if each.node == name), self.excused)
+
+    def drained(self) -> PodsBefore:
+        """Without the pods that a drain evicts. Their workloads stand for them."""
+        return replace(self, pods=tuple(pod for pod in self.pods if pod.is_daemon or pod.static))
+
+    def resumed(self, now: PodsBefore) -> PodsBefore:
+        """The measure for a later run: what was healthy then, and what has become healthy since."""
+        were_ready = {pod.uid for pod in self.pods if pod.ready}
+        still_rejected = {pod.uid for pod in now.pods if pod.phase == "Failed" and pod.uid in were_ready}
+        return PodsBefore(
+            self.nodes,
+            (*self.pods, *(pod for pod in now.pods if pod.ready and pod not in self.pods)),
+            _highest_counts([*self.workloads, *now.workloads]),
+            tuple(uid for uid in now.excused if uid not in still_rejected),
+        )
+
     def as_dict(self) -> dict[str, Any]:
         return {key: list(value) for key, value in asdict(self).items()}
 
@@ -87,6 +106,21 @@ class PodsBefore:
                 "The record of the pods before the change is incomplete.",
                 "Pass `pods_before` exactly as `node_drain` returned it.",
             ) from None
+
+
+def joined(parts: Iterable[PodsBefore]) -> PodsBefore:
+    parts = list(parts)
+    return PodsBefore(
+        tuple(dict.fromkeys(name for part in parts for name in part.nodes)),
+        tuple(pod for part in parts for pod in part.pods),
+        _highest_counts(workload for part in parts for workload in part.workloads),
+        tuple(sorted({uid for part in parts for uid in part.excused})),
+    )
+
+
+def _highest_counts(workloads: Iterable[Workload]) -> tuple[Workload, ...]:
+    by_ready = sorted(workloads, key=lambda workload: workload.ready)
+    return tuple({(workload.owner["uid"], workload.node): workload for workload in by_ready}.values())
 
 
 def _reference(owner: Json) -> Json:
@@ -112,17 +146,16 @@ def remember(api: ApiClient, names: Sequence[str], since: float | None = None) -
 
     # A Job's pods end by themselves, so their number says nothing.
     displaced = {
-        controller_of(pod)["uid"]: Workload(
+        (controller_of(pod)["uid"], node_of(pod)): Workload(
             pod["metadata"]["namespace"], _reference(controller_of(pod)), node_of(pod), 0
         )
         for pod in pods
         if must_leave(pod) and controller_of(pod).get("kind") not in (None, "Job")
     }
-
-    def counted(workload: Workload) -> Workload:
-        return replace(workload, ready=sum(map(is_pod_ready, members_of(api, workload)[0])))
-
-    workloads = concurrently(counted, displaced.values())
+    members = members_by_owner(api, displaced.values())
+    workloads = [
+        replace(workload, ready=sum(map(is_pod_ready, members[uid][0]))) for (uid, _), workload in displaced.items()
+    ]
     booted = boot_ids(api, names)
     records = [PodBefore.of(pod, booted.get(node_of(pod), "")) for pod in pods]
     # A daemon that is being rejected for a new reason must not pass for one that was broken before.
@@ -130,7 +163,13 @@ def remember(api: ApiClient, names: Sequence[str], since: float | None = None) -
     return PodsBefore(tuple(names), tuple(records), tuple(workloads), tuple(sorted(excused)))
 
 
-def members_of(api: ApiClient, workload: Workload) -> tuple[list[Json], int | None]:
+def members_by_owner(api: ApiClient, workloads: Iterable[Workload]) -> dict[str, tuple[list[Json], int | None]]:
+    """By the owner's UID. A workload with pods on several nodes is read once."""
+    distinct = {workload.owner["uid"]: workload for workload in workloads}
+    return dict(zip(distinct, concurrently(lambda each: _members_of(api, each), distinct.values()), strict=True))
+
+
+def _members_of(api: ApiClient, workload: Workload) -> tuple[list[Json], int | None]:
     """The workload's pods, and how many it wants if it says so."""
     owner = read_owner(api, workload.namespace, workload.owner)
     if owner is None:

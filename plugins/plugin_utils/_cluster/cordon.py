@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from .._common.errors import CpuManagerError
 from .._common.findings import Code
@@ -15,6 +15,7 @@ from .objects import annotations_of, epoch, timestamp
 BAD_RECORD = Code("cordon_record_unreadable", "error", "Our annotation on a Node is damaged or from a newer release.")
 
 ANNOTATION = "cpu-manager.nodeops/in-progress"
+BASELINE_ANNOTATION = "cpu-manager.nodeops/baseline"  # see stored_baseline.py
 VERSION = 1
 WRITE_TRIES = 10
 
@@ -26,6 +27,9 @@ class CordonRecord:
     cordoned: bool
     was_cordoned: bool
     since: str
+
+    def to_json(self) -> str:
+        return json.dumps({"version": VERSION, **asdict(self)})
 
 
 def held_by_us(node: Json) -> bool:
@@ -64,31 +68,46 @@ def cordoned_by_us(node: Json) -> bool:
     return not writers or writers == [AGENT]
 
 
-def cordon_patch(node: Json, now: float, unschedulable: bool = True) -> Json | None:
+def cordon_patch(node: Json, now: float, unschedulable: bool = True, baseline: str | None = None) -> Json | None:
     """The merge patch that `cordon` would send, or None if the node is as it should be."""
     record = record_of(node)
     cordon_now = unschedulable and not is_cordoned(node)
-    if record and not cordon_now:
+    annotations: dict[str, str | None] = {}
+    if cordon_now or not record:
+        annotations[ANNOTATION] = CordonRecord(cordon_now, is_cordoned(node), timestamp(now)).to_json()
+    # A baseline without our record is a leftover: someone has ended that run by hand.
+    if baseline != annotations_of(node).get(BASELINE_ANNOTATION) and (baseline or not record):
+        annotations[BASELINE_ANNOTATION] = baseline
+    if not annotations:
         return None
-    record = CordonRecord(cordoned=cordon_now, was_cordoned=is_cordoned(node), since=timestamp(now))
-    patch: Json = {"metadata": {"annotations": {ANNOTATION: json.dumps({"version": VERSION, **asdict(record)})}}}
-    if cordon_now:
-        patch["spec"] = {"unschedulable": True}
-    return patch
+    return {"metadata": {"annotations": annotations}, **({"spec": {"unschedulable": True}} if cordon_now else {})}
+
+
+def uncordon_patch(node: Json) -> Json | None:
+    record = record_of(node)
+    if record is None or not cordoned_by_us(node):
+        return None
+    annotations = {ANNOTATION: replace(record, cordoned=False).to_json()}
+    return {"metadata": {"annotations": annotations}, "spec": {"unschedulable": None}}
 
 
 def release_patch(node: Json) -> Json | None:
     if not held_by_us(node):
         return None
-    patch: Json = {"metadata": {"annotations": {ANNOTATION: None}}}
+    patch: Json = {"metadata": {"annotations": {ANNOTATION: None, BASELINE_ANNOTATION: None}}}
     if cordoned_by_us(node):
         patch["spec"] = {"unschedulable": None}
     return patch
 
 
-def cordon(api: ApiClient, name: str, unschedulable: bool = True) -> bool:
+def cordon(api: ApiClient, name: str, unschedulable: bool = True, baseline: str | None = None) -> bool:
     """Mark the node as in progress and, unless `unschedulable` is false, cordon it. True if that changed it."""
-    return _update(api, name, lambda node: cordon_patch(node, api.now(), unschedulable))
+    return _update(api, name, lambda node: cordon_patch(node, api.now(), unschedulable, baseline))
+
+
+def uncordon(api: ApiClient, name: str) -> bool:
+    """Lift the cordon if it is ours, and keep the mark: the node is not proven until pods have come back."""
+    return _update(api, name, uncordon_patch)
 
 
 def release(api: ApiClient, name: str) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from .._common.errors import Refused
 from .._common.findings import Code, Finding
 from .._common.wording import some
-from .baseline import PodsBefore, Workload, members_of
+from .baseline import PodsBefore, Workload, members_by_owner
 from .client import ApiClient, Json, concurrently
 from .nodes import is_cordoned, node_path
 from .objects import condition, full_name
@@ -17,6 +17,7 @@ from .pods import (
     is_terminating,
     state_of,
 )
+from .rejections import rejections_in_pods
 from .waiting import Tick, after, poll
 
 NOT_REPLACED = Code("workload_not_recovered", "error", "A workload has fewer Ready pods than before the drain.")
@@ -54,10 +55,15 @@ def wait_for_displaced(api: ApiClient, before: PodsBefore, timeout: float, tick:
             return None
         nodes = concurrently(lambda name: api.find(node_path(name)) or {}, before.nodes)
         cordoned = [name for name, node in zip(before.nodes, nodes, strict=True) if is_cordoned(node)]
-        findings = concurrently(lambda workload: shortfall(workload, *members_of(api, workload), cordoned), waiting)
+        members = members_by_owner(api, waiting)
+        findings = [shortfall(workload, *members[workload.owner["uid"]], cordoned) for workload in waiting]
         short[:] = [(workload, finding) for workload, finding in zip(waiting, findings, strict=True) if finding]
         waiting[:] = [workload for workload, _ in short]
-        late = [str(workload) for workload, finding in short if finding.severity == "error"]
+        # A controller replaces a rejected pod at once, so waiting would only pile them up.
+        rejections = rejections_in_pods(pod for each in waiting for pod in members[each.owner["uid"]][0])
+        if fresh := [each for each in rejections if each.node in before.nodes and each.uid not in before.excused]:
+            raise Refused(rejection.finding() for rejection in fresh)
+        late = list(dict.fromkeys(str(workload) for workload, finding in short if finding.severity == "error"))
         return f"waiting for replacement pods of {some(late)}" if late else None
 
     if poll(look, timeout, tick):

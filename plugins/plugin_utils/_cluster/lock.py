@@ -7,12 +7,12 @@ import json
 import math
 import os
 import socket
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from .._common.clock import SYSTEM_CLOCK, Clock
 from .._common.errors import CpuManagerError
 from .._common.findings import Code
 from .client import AGENT, ApiClient, ApiError, Json
@@ -124,7 +124,10 @@ class LockRecord:
 
 
 class FleetLock:
-    def __init__(self, api: ApiClient, namespace: str, holder: Holder, ttl: float = 300) -> None:
+    def __init__(
+        self, api: ApiClient, namespace: str, holder: Holder, ttl: float = 300, clock: Clock = SYSTEM_CLOCK
+    ) -> None:
+        self._clock = clock
         self._api = api
         self._namespace = namespace
         self._path = namespaced(namespace, "configmaps", NAME)
@@ -159,8 +162,18 @@ class FleetLock:
         Without `ttl`, most calls return at once. An API server that is away is no error: the first renewal after
         its return shows whether the lock is still ours.
         """
-        if ttl is None and time.monotonic() < self._next_renewal:
+        if ttl is None and self._clock.monotonic() < self._next_renewal:
             return
+        try:
+            self.confirm(ttl)
+        except ApiError as error:
+            # A server that is starting refuses logins for a moment; the caller's own requests report a lasting refusal.
+            if not error.transient and error.status not in (401, 403):
+                raise
+        self._next_renewal = self._clock.monotonic() + min(self._ttl / 10, LONGEST_RENEWAL_GAP)
+
+    def confirm(self, ttl: float | None = None) -> None:
+        """Like `renew`, but it returns only once the API server has said that the lock is ours."""
         wanted = self._ttl if ttl is None else ttl
 
         def attempt() -> None:
@@ -172,13 +185,13 @@ class FleetLock:
             if record.expires_at < now + wanted * (0.9 if ttl is None else 1):
                 self._write(stored, replace(record, expires_at=now + wanted))
 
-        try:
-            _swapping(attempt)
-        except ApiError as error:
-            # A server that is starting refuses logins for a moment; the caller's own requests report a lasting refusal.
-            if not error.transient and error.status not in (401, 403):
-                raise
-        self._next_renewal = time.monotonic() + min(self._ttl / 10, LONGEST_RENEWAL_GAP)
+        _swapping(attempt)
+
+    def require_free(self) -> None:
+        """For a caller that takes no lock itself."""
+        record, now = self.current(), self._api.now()
+        if record and not record.is_stale(now):
+            raise self._held(record, now)
 
     def release(self) -> bool:
         """Remove the lock if it is ours. True if it was."""
@@ -222,7 +235,8 @@ class FleetLock:
         return CpuManagerError(
             f"Another rollout is running: {record.holder} has held the lock since {timestamp(record.acquired_at)}. "
             f"Unless renewed, it expires at {timestamp(record.expires_at)}, in {record.expires_at - now:.0f} s.",
-            f"Wait for it. If that run is dead, take the lock over or remove it: {self._removal}.",
+            f"Wait for it. If that run is dead, remove the lock: {self._removal}. "
+            "Our playbooks also take it over with cpu_manager_take_over_lock=true.",
             LOCK_HELD,
         )
 

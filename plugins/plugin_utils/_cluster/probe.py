@@ -8,6 +8,8 @@ import re
 from collections.abc import Collection
 
 from .._common.checks import CheckResult
+from .._common.errors import CpuManagerError
+from .._common.findings import Code
 from .._kubelet.cpuset import format_cpuset, parse_cpuset
 from .._kubelet.quantity import millicores
 from .client import AGENT, ApiClient, ApiError, Json
@@ -15,6 +17,8 @@ from .nodes import read_node
 from .objects import namespaced, status_of
 from .pods import is_finished, phase_of, state_of, waiting_states
 from .waiting import Tick, patiently, poll, silent
+
+PROBE_REFUSED = Code("probe_not_allowed", "error", "The API server would refuse the probe pod that was asked for.")
 
 NAME_PREFIX = "cpu-manager-probe-"
 CLEAN_UP_SECONDS = 30
@@ -131,12 +135,31 @@ def run_probe(
     except ApiError as error:
         if error.transient:
             raise
-        return CheckResult("probe", "not_checked", f"the probe pod cannot be created in {namespace}: {error.detail}")
+        return CheckResult("probe", "failed", f"the probe pod cannot be created in {namespace}: {error.detail}")
     finally:
         # The tick may be what failed, and must not stop the removal.
         with contextlib.suppress(ApiError):
             _remove(api, path, silent)
     return judge_probe(pod, cpus, millicores(status_of(node)["capacity"]["cpu"]) // 1000, reserved)
+
+
+def require_probe_allowed(api: ApiClient, node: str, image: str, namespace: str) -> None:
+    """Dry runs, which meet the same permissions, quotas and admission rules as the probe will."""
+    manifest = probe_manifest(node, image, 1, CLEAN_UP_SECONDS)
+    path = namespaced(namespace, "pods", manifest["metadata"]["name"])
+    try:
+        if api.find(path) is None:
+            api.create(namespaced(namespace, "pods"), manifest, dryRun="All")
+        api.delete(path, {"dryRun": ["All"]})
+    except ApiError as error:
+        if error.transient:
+            raise
+        raise CpuManagerError(
+            f"The probe pod cannot run in the namespace {namespace}: {error.detail}.",
+            "Bind the role cpu-manager-probe of examples/rbac.yml there, choose another cpu_manager_probe_namespace, "
+            "or leave out cpu_manager_probe_image.",
+            PROBE_REFUSED,
+        ) from None
 
 
 def _remove(api: ApiClient, path: str, tick: Tick) -> None:

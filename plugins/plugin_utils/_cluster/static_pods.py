@@ -9,7 +9,7 @@ from .._common.errors import Refused
 from .._common.findings import Code
 from .._common.wording import some
 from .client import ApiClient, ApiError, Json
-from .kubelet_health import CLOSED, ask_kubelet
+from .kubelet_api import CLOSED, ask_kubelet
 from .objects import annotations_of, full_name, labels_of, status_of
 from .pods import is_mirror, is_terminating, phase_of, pods_on, state_of
 from .waiting import Tick, poll

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from .._common.clock import SYSTEM_CLOCK, Clock
 from .._common.findings import Finding
 from .client import ApiError
 
-Tick = Callable[[str], None]
 Result = TypeVar("Result")
 
 FIRST_PAUSE = 0.1
@@ -22,21 +21,31 @@ LONGEST_PAUSE = 2.0
 WARM_UP = 15
 
 
-def silent(status: str) -> None:
-    """The tick of a caller that shows no progress."""
+@dataclass(frozen=True)
+class Tick:
+    """What a wait calls with its status at every poll, and the clock that it goes by."""
+
+    on_poll: Callable[[str], None]
+    clock: Clock = SYSTEM_CLOCK
+
+    def __call__(self, status: str) -> None:
+        self.on_poll(status)
 
 
-def throttled(show: Tick, seconds: float = 10) -> Tick:
+silent = Tick(lambda status: None)
+
+
+def throttled(show: Callable[[str], None], seconds: float = 10) -> Tick:
     """A tick that passes on one line in every `seconds`, and none for a shorter wait."""
-    due = time.monotonic() + seconds
+    due = SYSTEM_CLOCK.monotonic() + seconds
 
-    def tick(status: str) -> None:
+    def on_poll(status: str) -> None:
         nonlocal due
-        if time.monotonic() >= due:
-            due = time.monotonic() + seconds
+        if SYSTEM_CLOCK.monotonic() >= due:
+            due = SYSTEM_CLOCK.monotonic() + seconds
             show(status)
 
-    return tick
+    return Tick(on_poll)
 
 
 @contextmanager
@@ -62,13 +71,13 @@ def poll(look: Callable[[], str | None], timeout: float, tick: Tick) -> bool:
 
     It is called at least once. If the API server is still away at the deadline, that error is raised.
     """
-    started = time.monotonic()
+    started = tick.clock.monotonic()
     last_outage = None
     while True:
         try:
             status = look()
         except ApiError as error:
-            now = time.monotonic()
+            now = tick.clock.monotonic()
             warming_up = error.status in (401, 403) and last_outage is not None and now - last_outage < WARM_UP
             if not (error.transient or warming_up) or now - started >= timeout:
                 raise
@@ -77,10 +86,10 @@ def poll(look: Callable[[], str | None], timeout: float, tick: Tick) -> bool:
         if status is None:
             return True
         tick(status)
-        elapsed = time.monotonic() - started
+        elapsed = tick.clock.monotonic() - started
         if elapsed >= timeout:
             return False
-        time.sleep(min(FIRST_PAUSE + elapsed / 20, LONGEST_PAUSE, timeout - elapsed))
+        tick.clock.sleep(min(FIRST_PAUSE + elapsed / 20, LONGEST_PAUSE, timeout - elapsed))
 
 
 def patiently(call: Callable[[], Result], timeout: float, tick: Tick = silent) -> Result:

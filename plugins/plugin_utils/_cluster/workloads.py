@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from .._common.clock import Clock
 from .._common.findings import Code, Finding
 from .._common.wording import some
-from .baseline import PodBefore, PodsBefore, boot_ids, kubelet_uid, remember
+from .baseline import PodBefore, PodsBefore, boot_ids, kubelet_uid
 from .client import ApiClient, ApiError, Json
-from .displaced import wait_for_displaced
 from .objects import full_name, namespaced, status_of, uid_of
 from .pods import (
     is_finished,
@@ -30,8 +29,6 @@ from .probe import is_probe_name
 from .recreate import recreate
 from .rejections import Rejection, is_rejected, recorded_rejections, rejections_in_pods
 from .waiting import Tick, after, patiently, poll
-
-__all__ = ["PodsBefore", "Recreated", "recreate_rejected", "remember", "wait_for_displaced", "wait_for_pods"]
 
 POD_NOT_BACK = Code("pod_not_back", "error", "A pod that stayed on the node was Ready before and is not now.")
 POD_STUCK = Code("pod_stuck_creating", "error", "A pod on the node does not get past ContainerCreating.")
@@ -121,7 +118,7 @@ def wait_for_pods(
     api: ApiClient, names: Sequence[str], before: PodsBefore, timeout: float, tick: Tick, watch_seconds: float = 0
 ) -> list[Finding]:
     """Error findings for pods on these nodes that did not come back. Looks for at least `watch_seconds`."""
-    watch = _PodWatch(api, names, before, watch_seconds)
+    watch = _PodWatch(api, names, before, watch_seconds, tick.clock)
     in_time = poll(watch.step, max(timeout, watch_seconds), tick)
     findings = [rejection.finding() for rejection in watch.rejections]
     if not in_time:
@@ -140,14 +137,17 @@ def wait_for_pods(
 
 
 class _PodWatch:
-    def __init__(self, api: ApiClient, names: Sequence[str], before: PodsBefore, watch_seconds: float) -> None:
+    def __init__(
+        self, api: ApiClient, names: Sequence[str], before: PodsBefore, watch_seconds: float, clock: Clock
+    ) -> None:
+        self.clock = clock
         self.api = api
         self.names = names
         self.before = before
-        self.watch_until = time.monotonic() + watch_seconds
+        self.watch_until = self.clock.monotonic() + watch_seconds
         self.watched: set[str] | None = None
         self.recorded: list[Rejection] | None = []
-        self.events_due = time.monotonic() + EVENT_INTERVAL
+        self.events_due = self.clock.monotonic() + EVENT_INTERVAL
         self.give_up_at: float | None = None
         self.rejections: list[Rejection] = []
         self.unsettled: dict[str, Finding] = {}
@@ -160,7 +160,7 @@ class _PodWatch:
     def step(self) -> str | None:
         pods = pods_on_all(self.api, self.names)
         self.uids = {full_name(pod): kubelet_uid(pod) for pod in pods}
-        now = time.monotonic()
+        now = self.clock.monotonic()
         watching = now < self.watch_until
         # A busy node always has some pod being created, so later arrivals are not waited for.
         if watching or self.watched is None:

@@ -1,12 +1,11 @@
-"""What one check has seen."""
+"""What one check has seen on one node."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Literal
 
-from .findings import Code, Finding
+from .findings import Code, Finding, errors_in
 
 CHECK_FAILED = Code("verification_failed", "error", "After the change, the kubelet is not as expected.")
 
@@ -16,18 +15,24 @@ class CheckResult:
     name: str
     result: Literal["passed", "failed", "not_checked"]
     detail: str
+    findings: tuple[Finding, ...] = ()
+    applies: bool = True  # false where nobody asked for the check, or the node has nothing for it
+
+    @classmethod
+    def not_applicable(cls, name: str, reason: str) -> CheckResult:
+        return cls(name, "not_checked", reason, applies=False)
+
+    @property
+    def failed(self) -> bool:
+        return self.result == "failed"
+
+    def findings_on(self, node: str) -> list[Finding]:
+        """A failed check always has an error among them."""
+        if not self.failed or errors_in(self.findings):
+            return list(self.findings)
+        remedy = "Read the kubelet's log on the node; the `audit` playbook explains a kubelet that does not start."
+        message = f"The check {self.name} failed on {node}: {self.detail}."
+        return [*self.findings, CHECK_FAILED.finding(message, remedy, node)]
 
     def as_dict(self) -> dict[str, str]:
-        return asdict(self)
-
-
-def findings_for(checks: Iterable[CheckResult], node: str) -> list[Finding]:
-    return [
-        CHECK_FAILED.finding(
-            f"The check {check.name} failed on {node}: {check.detail}.",
-            "Read the kubelet's log on the node; the `audit` playbook explains a kubelet that does not start.",
-            node,
-        )
-        for check in checks
-        if check.result == "failed"
-    ]
+        return {"name": self.name, "result": self.result, "detail": self.detail}

@@ -1,4 +1,7 @@
-"""One package for each distribution. It lists its `FLAVORS` and any `FILE_FORMATS`, and is found by itself."""
+"""One package for each distribution. It is found by itself.
+
+Its `__init__` lists its `FLAVORS`, and any `PLATFORMS` and `FILE_FORMATS`.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from types import ModuleType
 
+from .._fleet.platform import Platform
 from .._formats.file_format import FileFormat
 from .._node.flavor import Flavor
 
@@ -27,3 +31,7 @@ def all_flavors() -> tuple[type[Flavor], ...]:
 
 def own_file_formats() -> tuple[FileFormat, ...]:
     return tuple(each for package in _packages() for each in getattr(package, "FILE_FORMATS", ()))
+
+
+def all_platforms() -> dict[str, type[Platform]]:
+    return {each.name: each for package in _packages() for each in getattr(package, "PLATFORMS", ())}

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
-from ansible import context
-
 from .._change.plan import Change
-from .._cluster.drain import DrainOptions
+from .._cluster.client import Json
+from .._cluster.drain import DrainOptions, drain_blockers
+from .._cluster.own_pod import own_pod
 from .._common.errors import Refused
 from .._common.findings import Finding, errors_in
 from .._kubelet.admission import rules_of
@@ -15,7 +16,7 @@ from .._kubelet.reservation import reserved_memory_bytes
 from .._node.reading import CPU_STATE, Reading
 from .._planning.interface import NodeChange, Pinning, PlanOptions
 from .._planning.planner import TOO_MANY_DOWN
-from .._run.step import Step
+from .context import Context
 from .variables import Variables
 
 
@@ -49,15 +50,15 @@ def _allocatable_memory(reading: Reading) -> int | None:
     return max(0, machine.memory_bytes - reserved - hugepages)
 
 
-def plan_options(step: Step) -> PlanOptions:
-    variables, run = step.variables, step.run
+def plan_options(context: Context) -> PlanOptions:
+    variables, run = context.variables, context.run
     return PlanOptions(
         max_unavailable=variables.max_unavailable,
         max_nodes=variables.max_nodes,
-        max_width=context.CLIARGS.get("forks"),
+        max_width=context.task.forks,
         drain=run.drains,
         fleet=run.fleet,
-        pinned=step.store.load("pinned") or {},
+        pinned=context.world.store.load("pinned") or {},
         clear_completed=variables.clear_completed,
         down_at_start=run.capacity.down if run.capacity else (),
     )
@@ -69,13 +70,21 @@ def drain_options(variables: Variables) -> DrainOptions:
         force=variables.drain_force,
         delete_emptydir_data=variables.delete_emptydir_data,
         grace_period=variables.grace_period,
+        skip_wait_for_delete_timeout=variables.skip_wait_for_delete_timeout,
         delete_completed=variables.clear_completed,
     )
 
 
-def accept_capacity(step: Step, findings: tuple[Finding, ...]) -> None:
+def require_evictable(context: Context, pods: Iterable[Json], platform_drains: bool = False) -> None:
+    options, own = drain_options(context.variables), own_pod(context.task.environment())
+    if blockers := drain_blockers(pods, options, own, context.api.now(), platform_drains):
+        raise Refused(blockers)
+
+
+def accept_capacity(context: Context, findings: tuple[Finding, ...]) -> None:
     """An error stops the run, unless the user has opted in."""
     errors = errors_in(findings)
-    if errors and (not step.variables.allow_does_not_fit or TOO_MANY_DOWN.name in [error.code for error in errors]):
+    too_many_down = any(error.code == TOO_MANY_DOWN.name for error in errors)
+    if errors and (too_many_down or not context.variables.allow_does_not_fit):
         raise Refused(findings)
-    step.note(replace(found, severity="warning") if found.severity == "error" else found for found in findings)
+    context.note(replace(found, severity="warning") if found.severity == "error" else found for found in findings)

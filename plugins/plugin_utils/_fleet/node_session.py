@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from .._change.plan import Change
 from .._change.transaction import apply_request, reset_request
+from .._common.clock import SYSTEM_CLOCK, Clock
 from .._common.errors import CpuManagerError
 from .._common.findings import Code
 from .._host import all_host_settings
@@ -52,7 +53,9 @@ class NodeSession:
         flavors: Sequence[type[Flavor]],
         choices: Choices,
         timeouts: Timeouts | None = None,
+        clock: Clock = SYSTEM_CLOCK,
     ) -> None:
+        self.clock = clock
         self.connection = connection
         self.flavors = flavors
         self.choices = choices
@@ -125,11 +128,11 @@ class NodeSession:
                 assert answer["snapshot"]  # it was asked for
                 return Outcome(answer["record"], reading.on(Snapshot(answer["snapshot"])))
             except CpuManagerError as error:
-                deadline = deadline or time.monotonic() + self.timeouts.reconnect
-                if error.code != UNREACHABLE or time.monotonic() > deadline:
+                deadline = deadline or self.clock.monotonic() + self.timeouts.reconnect
+                if error.code != UNREACHABLE or self.clock.monotonic() > deadline:
                     raise
                 self.connection.progress(f"{self.connection.host}: connection lost; the transaction goes on without it")
-                time.sleep(_RECONNECT_PAUSE)
+                self.clock.sleep(_RECONNECT_PAUSE)
 
     def _snapshot_request(self, options: SnapshotOptions) -> SnapshotRequest:
         return {**self.probe.request(wait_for_transaction=2 * self.timeouts.start), **options}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from .._common.errors import CpuManagerError
@@ -39,6 +40,7 @@ def normalise_settings(raw: object) -> Settings:
     return settings
 
 
+@lru_cache(maxsize=1024)  # every key of every node's file is tried
 def nearest_field(name: str, cutoff: float = 0.6) -> str | None:
     """Flag names count too: `reservedCpus` is nearer to `reserved-cpus` than to the field that it means."""
     field_of = {**{flag: field for field, flag in FLAG_OF_FIELD.items()}, **{field: field for field in FIELDS}}

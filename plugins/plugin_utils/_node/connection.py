@@ -10,6 +10,8 @@ from .._common.findings import Code
 UNREACHABLE = Code("host_unreachable", "error", "Ansible cannot connect to the host.")
 NODE_FAILED = Code("node_access_failed", "error", "Our code on the node could not run, or could not read or write.")
 
+PROGRESS_SECONDS = 15  # between two lines about one wait
+
 
 class NodeConnection(Protocol):
     @property

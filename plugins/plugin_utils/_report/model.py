@@ -53,6 +53,7 @@ class NodeReport:
     exclusive: list[dict[str, str]] = field(default_factory=list)  # pod, container, cpus (a cpuset)
     checks: list[dict[str, str]] = field(default_factory=list)  # name, result, detail
     starts: dict[str, bool | None] = field(default_factory=dict)  # now, after_reboot, with_settings, on_version
+    cordoned: bool | None = None  # when the Node was last read
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from .._cluster.client import Json
 from .._cluster.objects import annotations_of
 from .._common.errors import CpuManagerError
 from .._common.findings import Code
+from .._fleet.host import Host
 from .._fleet.variables import Variables
-from .store import Host
 
 BAD_TASKS = Code("reboot_tasks_invalid", "error", "cpu_manager_reboot_tasks does not name a readable list of tasks.")
 REBOOTED_ALREADY = Code("rebooted_already", "info", "An unfinished run with the same request has rebooted the node.")

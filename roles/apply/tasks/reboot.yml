@@ -2,12 +2,12 @@
 # Write the settings, stop the kubelet, run the user's tasks, reboot, and see that the kubelet starts.
 - name: Keep the lock through the reboot
   nodeops.cpu_manager._cluster_step:
-    step: steps.reboot.hold_lock
+    step: reboot.hold_lock
   run_once: true
 
 - name: Stop the kubelet and move its state aside
   nodeops.cpu_manager._step:
-    step: steps.reboot.stop
+    step: reboot.stop
   register: nodeops_cpu_manager_stop
 
 - name: Prepare and reboot
@@ -33,7 +33,7 @@
   rescue:
     - name: Start the kubelet again
       nodeops.cpu_manager._step:
-        step: steps.reboot.give_up
+        step: reboot.give_up
 
 - name: Keep the hosts in the play, for the report
   ansible.builtin.meta: clear_host_errors
@@ -41,11 +41,11 @@
 
 - name: Read the node again, and repair its state if need be
   nodeops.cpu_manager._step:
-    step: steps.reboot.resume
+    step: reboot.resume
     options:
       said: "{{ nodeops_cpu_manager_reboot.msg | default('') }}"
 
 - name: Record the reboot on the Node
   nodeops.cpu_manager._cluster_step:
-    step: steps.reboot.remember
+    step: reboot.remember
   run_once: true

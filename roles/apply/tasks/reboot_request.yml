@@ -2,7 +2,7 @@
 # Check the opt-in and the task file of a reboot, before any host is contacted.
 - name: Check the opt-in and your task file
   nodeops.cpu_manager._step:
-    step: steps.reboot.check_request
+    step: reboot.check_request
   register: nodeops_cpu_manager_request
 
 # Ansible ends the whole playbook at a task that it cannot parse, so that must not wait until a kubelet is stopped.

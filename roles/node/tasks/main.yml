@@ -25,9 +25,9 @@
   rescue:
     - name: Roll back if need be
       nodeops.cpu_manager._step:
-        step: steps.apply.inspect
+        step: inspect
       ignore_errors: true  # noqa: ignore-errors
 
     - name: Uncordon if the node is healthy, and fail
       nodeops.cpu_manager._cluster_step:
-        step: steps.verify.release_and_fail
+        step: release_and_fail

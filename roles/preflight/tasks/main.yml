@@ -2,16 +2,16 @@
 # Read every host of the play, predict its kubelet, and check that all drains can finish.
 - name: Read the node and predict its kubelet
   nodeops.cpu_manager._step:
-    step: steps.survey.survey
+    step: survey
 
 - name: Fetch the kubeconfig
   nodeops.cpu_manager._step:
-    step: steps.kubeconfig.fetch
+    step: fetch_kubeconfig
   delegate_to: "{{ cpu_manager_kubeconfig_host | default('', true) | trim or inventory_hostname }}"
   when: cpu_manager_kubeconfig_host | default('', true) | trim | length > 0
   run_once: true
 
 - name: Check the cluster and plan the waves
   nodeops.cpu_manager._cluster_step:
-    step: steps.plan.plan
+    step: plan
   run_once: true

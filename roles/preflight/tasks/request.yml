@@ -2,7 +2,7 @@
 # Check the variables and the target, and begin the playbook that nodeops_cpu_manager_playbook names.
 - name: Check the variables and the target
   nodeops.cpu_manager._step:
-    step: steps.request.begin
+    step: begin
     options:
       playbook: "{{ nodeops_cpu_manager_playbook }}"
   run_once: true

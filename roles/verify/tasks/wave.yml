@@ -1,15 +1,24 @@
 ---
-# Prove the kubelets and pods of the whole batch, then undo our cordons.
+# Prove the kubelets and pods of the whole batch, undo our cordons, and prove them again with the pods that come back.
 - name: Verify the kubelet and its pods
   nodeops.cpu_manager._cluster_step:
-    step: steps.verify.verify
+    step: verify
   run_once: true
 
 - name: Verify the process and the pinned CPUs
   nodeops.cpu_manager._step:
-    step: steps.apply.inspect
+    step: inspect
 
 - name: Uncordon and wait for the displaced pods
   nodeops.cpu_manager._cluster_step:
-    step: steps.verify.release
+    step: uncordon
+  run_once: true
+
+- name: Verify the node again, now that it takes pods
+  nodeops.cpu_manager._step:
+    step: recheck
+
+- name: Release the node, or cordon it again
+  nodeops.cpu_manager._cluster_step:
+    step: release
   run_once: true

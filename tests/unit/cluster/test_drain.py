@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.baseline import PodsBefore
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.budgets import budget_blockers, covering
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.connection import connect
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.drain import (
@@ -13,7 +14,8 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.drain
     tolerates_cordon,
 )
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.own_pod import OwnPod, own_pod, pod_uid_in
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.workloads import PodsBefore, wait_for_pods
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.waiting import silent
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.workloads import wait_for_pods
 
 from tests.unit.cluster.local_server import serving, status
 from tests.unit.cluster.objects import budget, node, owner, pod, waiting
@@ -96,7 +98,7 @@ def test_an_eviction_is_not_asked_for_again_before_its_retry_after(retry_after, 
         return node()
 
     with serving(answer) as server:
-        drain(connect({"host": server.url, "api_key": "t"}, {}), ["w1"], DrainOptions(), lambda line: None, {})
+        drain(connect({"host": server.url, "api_key": "t"}, {}), ["w1"], DrainOptions(), silent, {})
     assert sum(request.method == "POST" for request in server.requests) == evictions
 
 
@@ -210,5 +212,5 @@ def test_a_stuck_pod_is_explained_by_its_own_newest_warning():
 
     with serving(answer) as server:
         api = connect({"host": server.url, "api_key": "t"}, {})
-        (finding,) = wait_for_pods(api, ["w1"], PodsBefore(), 0, lambda line: None)
+        (finding,) = wait_for_pods(api, ["w1"], PodsBefore(), 0, silent)
     assert finding.message.endswith("Its last warning is Failed: configmap not found.")

@@ -8,15 +8,15 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.basel
 )
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.client import ApiError
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.displaced import shortfall
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.kubelet_health import (
-    Expectation,
-    check_allocatable,
-    check_configuration,
-    check_ready,
-)
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.probe import judge_probe
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.rejections import Rejection
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.static_pods import unsettled_static_pods
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.verification import Expectation
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.verification.kubelet_checks import (
+    judge_allocatable,
+    judge_configuration,
+    judge_ready,
+)
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.workloads import (
     being_created,
     new_rejections,
@@ -31,12 +31,12 @@ from tests.unit.cluster.objects import node, owner, pod, waiting
     [(Expectation(99.5), "passed"), (Expectation(101), "failed"), (Expectation(99, boot_id="boot-2"), "failed")],
 )
 def test_ready_must_be_newer_than_the_restart(expected, result):
-    assert check_ready(node(), expected).result == result
+    assert judge_ready(node(), expected).result == result
 
 
 @pytest.mark.parametrize(("millicores", "result"), [(3500, "passed"), (3000, "failed"), (None, "not_checked")])
 def test_allocatable(millicores, result):
-    assert check_allocatable(node(), Expectation(allocatable_millicores=millicores)).result == result
+    assert judge_allocatable(node(), Expectation(allocatable_millicores=millicores)).result == result
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_allocatable(millicores, result):
     ],
 )
 def test_live_configuration(answer, result):
-    assert check_configuration(answer, Expectation(settings={"cpuManagerPolicy": "static"})).result == result
+    assert judge_configuration(answer, Expectation(settings={"cpuManagerPolicy": "static"})).result == result
 
 
 def before(*pods, excused=()):

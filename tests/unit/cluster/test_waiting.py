@@ -2,7 +2,13 @@ import threading
 
 import pytest
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.client import ApiError, ApiUnreachable
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.waiting import patiently, poll, ticking
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.waiting import (
+    Tick,
+    patiently,
+    poll,
+    silent,
+    ticking,
+)
 
 
 def answers(*outcomes):
@@ -20,14 +26,14 @@ def answers(*outcomes):
 def test_a_wait_rides_out_a_restarting_server():
     lines = []
     call = answers(ApiUnreachable("gone", ""), ApiError("warming up", "", 403), "back")
-    assert patiently(call, 60, lines.append) == "back"
+    assert patiently(call, 60, Tick(lines.append)) == "back"
     assert lines == ["waiting for the API server: gone", "waiting for the API server: warming up"]
 
 
 @pytest.mark.parametrize(("error", "timeout"), [(ApiError("denied", "", 403), 60), (ApiUnreachable("gone", ""), 0)])
 def test_a_lasting_error_ends_the_wait(error, timeout):
     with pytest.raises(ApiError):
-        poll(answers(error, None), timeout, print)
+        poll(answers(error, None), timeout, silent)
 
 
 @pytest.mark.parametrize("error", [ApiError("the lock is lost", ""), SystemExit(1)])

@@ -1,7 +1,7 @@
 """Made-up RKE1 nodes, as data."""
 
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.plan import Wanted, plan_change
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._run.store import Host
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._fleet.host import Host
 
 from tests.unit import snapshots
 

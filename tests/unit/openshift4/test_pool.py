@@ -9,7 +9,7 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions
     file_text,
     outlook_of,
 )
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.platform import unhonoured
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.planning import unhonoured
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.pool import (
     degraded_lines,
     failure_of,

@@ -1,6 +1,7 @@
 import pytest
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.plan import plan_change
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._fleet.host import Host
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._fleet.variables import Variables, read_variables
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._run.reboot_request import (
     ANNOTATION,
@@ -9,7 +10,6 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._run.reboot_re
     read_tasks,
     tasks_path,
 )
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._run.store import Host
 
 from tests.unit.snapshots import node
 

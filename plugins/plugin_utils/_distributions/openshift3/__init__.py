@@ -3,6 +3,7 @@
 from ..._formats.file_format import FileFormat
 from . import node_config
 from .flavor import OpenShift3
+from .platform import NodeGroups
 
 FLAVORS = (OpenShift3,)
 FILE_FORMATS = (
@@ -14,3 +15,4 @@ FILE_FORMATS = (
         recognises=lambda document: node_config.SECTION in document,
     ),
 )
+PLATFORMS = (NodeGroups,)

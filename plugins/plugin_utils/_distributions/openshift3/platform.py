@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cache, partial
 
 from ..._change.plan import require_start
@@ -12,9 +13,10 @@ from ..._cluster.waiting import poll
 from ..._common.checks import CHECK_FAILED, CheckResult
 from ..._common.errors import CpuManagerError, Refused
 from ..._common.findings import Code
+from ..._fleet.context import Context
+from ..._fleet.host import Host
+from ..._fleet.platform import Platform
 from ..._node.reading import Reading
-from ..._run.step import Step
-from ..._run.store import Host
 from .flavor import OpenShift3
 from .group_moves import Move, plan_move, plan_move_back
 from .node_groups import NodeGroup, create_group, find_group, read_group
@@ -25,96 +27,90 @@ MD5_ANNOTATION = "node.openshift.io/md5sum"
 _LEAST_STEADY_SECONDS = 1
 
 
-def plan(step: Step, pending: list[Host]) -> bool:
-    """A node that has the settings only in its own file is added to `pending`: the sync pod would undo them."""
-    read, find = cache(partial(read_group, step.api)), cache(partial(find_group, step.api))
-    for host in step.hosts("planned", "done"):
-        if not isinstance(host.planned.before.flavor, OpenShift3):
-            continue
-        try:
-            undoes = step.run.playbook == "rollback"
-            move = plan_move_back(host.planned, read) if undoes else plan_move(host.planned, read, find)
-            if move:
-                _accept(step, host, move)
-        except CpuManagerError as error:
-            raise Refused(error.findings(host.node)) from None
-        if host.stage == "done" and host.planned.alters_node:
-            host.stage, host.status = "planned", "planned"
-            pending.append(host)
-    return False
+@dataclass(frozen=True)
+class NodeGroups(Platform):
+    name = "openshift3"
+
+    # By Node name: its group, and what the sync pod puts on the Node once it has read that.
+    targets: Mapping[str, tuple[NodeGroup, str]] = field(default_factory=dict)
+
+    def plan(self, context: Context) -> bool:
+        """A node that has the settings only in its own file is planned too: the sync pod would undo them."""
+        read, find = cache(partial(read_group, context.api)), cache(partial(find_group, context.api))
+        targets = {}
+        for host in context.hosts("planned", "unchanged"):
+            if not isinstance(host.planned.before.flavor, OpenShift3):
+                continue
+            try:
+                undoes = context.operation.undoes
+                move = plan_move_back(host.planned, read) if undoes else plan_move(host.planned, read, find)
+                if move:
+                    _accept(host, move)
+                    targets[host.node_name] = move.group, move.md5
+            except CpuManagerError as error:
+                raise Refused(error.findings(host.node)) from None
+            if host.planned.alters_node:
+                host.decide(has_work=True)
+        NodeGroups(targets).keep(context)
+        return False
+
+    def before_cordon(self, context: Context, host: Host) -> None:
+        if (target := self.targets.get(host.node_name)) and create_group(context.api, target[0]):
+            context.result["changed"] = True
+
+    def after_apply(self, context: Context, host: Host) -> None:
+        """The sync pod starts anew under the new name and may end the kubelet once. The proof must come after that."""
+        if (target := self.targets.get(host.node_name)) and _wait_for_sync_pod(context, host, *target):
+            _wait_for_steady_kubelet(context, host)
 
 
-def _accept(step: Step, host: Host, move: Move) -> None:
+def _accept(host: Host, move: Move) -> None:
     if move.change is not host.planned:
         host.findings = [finding for finding in host.findings if finding not in host.planned.findings]
         host.change = require_start(move.change, host.variables.allow_unknown)
-        host.findings += host.change.findings
+        host.note(host.change.findings)
         host.restarts = host.restarts or host.change.alters_node
-    step.store.save(_key(host), (move.group, move.md5))
 
 
-def before_wave(step: Step, hosts: list[Host]) -> None:
-    groups = {target[0].name: target[0] for host in hosts if (target := _target(step, host))}
-    for group in groups.values():
-        if create_group(step.api, group):
-            step.result["changed"] = True
-
-
-def after_apply(step: Step, hosts: list[Host]) -> None:
-    """The sync pod starts anew under the new name and may end the kubelet once. That must be over before the proof."""
-    for host in hosts:
-        if (target := _target(step, host)) and _wait_for_sync_pod(step, host, *target):
-            _wait_for_steady_kubelet(step, host)
-
-
-def _key(host: Host) -> str:
-    return f"node-group-of-{host.node_name}"
-
-
-def _target(step: Step, host: Host) -> tuple[NodeGroup, str] | None:
-    return step.store.load(_key(host))
-
-
-def _wait_for_sync_pod(step: Step, host: Host, group: NodeGroup, md5: str) -> bool:
+def _wait_for_sync_pod(context: Context, host: Host, group: NodeGroup, md5: str) -> bool:
     def told() -> str | None:
-        return annotations_of(read_node(step.api, host.node_name)).get(MD5_ANNOTATION)
+        return annotations_of(read_node(context.api, host.node_name)).get(MD5_ANNOTATION)
 
     def look() -> str | None:
         return None if told() in (md5, None) else f"waiting for the sync pod on {host.node_name} to read {group.name}"
 
     timeout = host.variables.verify_timeout
-    if not poll(look, timeout, step.tick):
+    if not poll(look, timeout, context.tick):
         late = SYNC_TIMEOUT.finding(
             f"After {timeout} s the Node's {MD5_ANNOTATION} is not {md5}, that of the node group {group.name}.",
             "Read the log of the node's sync pod in openshift-node, and run the same command again.",
         )
-        step.fail_host(host, [late])
+        context.fail_host(host, [late])
         return False
     if told() is None:
-        host.checks.append(
-            CheckResult("node group", "not_checked", f"no sync pod has set {MD5_ANNOTATION} on the Node")
-        )
+        result = CheckResult("node group", "not_checked", f"no sync pod has set {MD5_ANNOTATION} on the Node")
     else:
-        host.checks.append(CheckResult("node group", "passed", f"the sync pod has read {group.name}"))
+        result = CheckResult("node group", "passed", f"the sync pod has read {group.name}")
+    host.checks[result.name] = result
     return True
 
 
-def _wait_for_steady_kubelet(step: Step, host: Host) -> None:
-    session, steady_seconds = step.session(host), max(host.variables.stable_seconds, _LEAST_STEADY_SECONDS)
+def _wait_for_steady_kubelet(context: Context, host: Host) -> None:
+    session, steady_seconds = context.session(host), max(host.variables.stable_seconds, _LEAST_STEADY_SECONDS)
     first_seen: dict[tuple[int, ...], float] = {}
 
     def look() -> str | None:
-        reading = host.reading = session.study(lambda now: now)
+        reading = host.reading = host.started = session.study(lambda now: now)
         if _has_started(reading) and reading.process:
-            since = first_seen.setdefault(tuple(reading.process["identity"]), time.monotonic())
-            if time.monotonic() - since >= steady_seconds:
+            since = first_seen.setdefault(tuple(reading.process["identity"]), context.world.clock.monotonic())
+            if context.world.clock.monotonic() - since >= steady_seconds:
                 return None
         return f"waiting for the kubelet on {host.node_name} to keep running"
 
-    if not poll(look, host.variables.start_timeout + steady_seconds, step.tick):
+    if not poll(look, host.variables.start_timeout + steady_seconds, context.tick):
         host.must_undo = True
         message = "The kubelet did not keep running after the sync pod had read the node group."
-        step.fail_host(host, [CHECK_FAILED.finding(message, "Read its own error.")])
+        context.fail_host(host, [CHECK_FAILED.finding(message, "Read its own error.")])
 
 
 def _has_started(reading: Reading) -> bool:

@@ -45,7 +45,7 @@ def audit_node(
     later = predictions.get("with_settings")
     after = figures(later.settings, later.allocatable_millicores) if later else None
     requested = wanted.expected if wanted else {}
-    return report_on(node, status="audited", after=after, starts=starts, requested=requested), findings
+    return report_on(node, after=after, starts=starts, requested=requested), findings
 
 
 def is_converged(node: NodeView, change: PoolChange) -> bool:

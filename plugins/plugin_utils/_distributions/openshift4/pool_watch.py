@@ -1,8 +1,7 @@
-"""Following the operator through a pool, node by node."""
+"""Watching the operator go through a pool, node by node."""
 
 from __future__ import annotations
 
-import time
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -27,7 +26,7 @@ POOL_DIVERTED = Code(
 
 
 @dataclass(frozen=True)
-class Patience:
+class Timeouts:
     """Seconds for the next node, for one drain, and for a failure that was there at the start to clear."""
 
     node: float
@@ -35,12 +34,12 @@ class Patience:
     old_failure: float
 
 
-class Follower:
-    def __init__(self, api: ApiClient, pool: Pool, target: str, patience: Patience, tick: Tick) -> None:
+class PoolWatch:
+    def __init__(self, api: ApiClient, pool: Pool, target: str, timeouts: Timeouts, tick: Tick) -> None:
         self.api = api
         self.pool = pool
         self.target = target
-        self.patience = patience
+        self.timeouts = timeouts
         self.tick = tick
         self.raw = pool.raw
         self.nodes: Sequence[Json] = pool.nodes
@@ -48,7 +47,7 @@ class Follower:
         self._arrived: list[str] = []
         self._cordoned_since: dict[str, float] = {}
         self._old_failures = {name_of(node): failure_on(node) for node in pool.nodes}
-        self._old_failures_due = time.monotonic() + patience.old_failure
+        self._old_failures_due = self.tick.clock.monotonic() + timeouts.old_failure
 
     @property
     def remaining(self) -> list[str]:
@@ -66,15 +65,15 @@ class Follower:
             yield self._arrived
 
     def _wait(self) -> bool:
-        deadline = time.monotonic() + self.patience.node
+        deadline = self.tick.clock.monotonic() + self.timeouts.node
         while True:
             try:
-                return poll(self._look, max(0, deadline - time.monotonic()), self.tick)
+                return poll(self._look, max(0, deadline - self.tick.clock.monotonic()), self.tick)
             except ApiError as error:
                 # After a single node's reboot, tokens are refused until the OAuth server is back too.
-                if not (self.pool.single_node and error.status in (401, 403)) or time.monotonic() > deadline:
+                if not (self.pool.single_node and error.status in (401, 403)) or self.tick.clock.monotonic() > deadline:
                     raise
-                time.sleep(LONGEST_PAUSE)
+                self.tick.clock.sleep(LONGEST_PAUSE)
 
     def _look(self) -> str | None:
         pools = {name_of(each): each for each in self.api.items(path_of("MachineConfigPool"))}
@@ -101,7 +100,7 @@ class Follower:
     def _failures(self) -> Iterator[Finding]:
         for node in self.nodes:
             name, failure = name_of(node), failure_on(node)
-            is_old = failure == self._old_failures.get(name) and time.monotonic() < self._old_failures_due
+            is_old = failure == self._old_failures.get(name) and self.tick.clock.monotonic() < self._old_failures_due
             if failure and not is_old:
                 yield POOL_DEGRADED.finding(
                     f"The operator reports {name} as {failure}.",
@@ -110,21 +109,21 @@ class Follower:
                 )
 
     def _stuck_drains(self) -> Iterator[Finding]:
-        now = time.monotonic()
+        now = self.tick.clock.monotonic()
         draining = [name_of(node) for node in self.nodes if is_cordoned(node) and not is_done(node, self.target)]
         self._cordoned_since = {name: self._cordoned_since.get(name, now) for name in draining}
         for name, since in self._cordoned_since.items():
-            if now - since > self.patience.drain and not self.pool.single_node:
+            if now - since > self.timeouts.drain and not self.pool.single_node:
                 pods = [pod for pod in pods_on(self.api, name) if must_leave(pod) and not tolerates_cordon(pod)]
                 budgets = budgets_for(self.api, pods)
-                yield from (stuck_pod(pod, budgets, self.patience.drain) for pod in pods)
+                yield from (stuck_pod(pod, budgets, self.timeouts.drain) for pod in pods)
 
     def _stalled(self) -> Finding:
         waiting = [node for node in self.nodes if name_of(node) not in self._reported]
         waiting.sort(key=lambda node: machine_state(node, "desiredConfig") != self.target)
         seen = some([_state(node) for node in waiting]) or "every node is done, but the pool is not Updated"
         return POOL_STALLED.finding(
-            f"The pool {self.pool.name} has finished no node in {self.patience.node:g} s: {seen}. "
+            f"The pool {self.pool.name} has finished no node in {self.timeouts.node:g} s: {seen}. "
             f"{' | '.join(degraded_lines(self.raw))}".strip(),
             "Look at that node's console and kubelet. If it is only slow, raise cpu_manager_platform_timeout.",
         )

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..._cluster.client import ApiClient, ApiError, Json, concurrently
-from ..._cluster.kubelet_health import live_settings
+from ..._cluster.kubelet_api import live_settings
 from ..._cluster.nodes import is_ready, name_of, node_path
 from ..._cluster.objects import status_of
 from ..._common.errors import CpuManagerError

@@ -3,6 +3,8 @@
 from ..._formats.file_format import FileFormat
 from . import rke_cluster
 from .flavor import Rke1, Rke1UnderRancher
+from .platform import RkeClusterFile
+from .rancher_platform import Rancher
 
 FLAVORS = (Rke1, Rke1UnderRancher)
 FILE_FORMATS = (
@@ -15,3 +17,4 @@ FILE_FORMATS = (
         ),
     ),
 )
+PLATFORMS = (RkeClusterFile, Rancher)

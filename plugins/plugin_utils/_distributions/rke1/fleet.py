@@ -14,6 +14,7 @@ from ..._cluster.objects import labels_of, status_of
 from ..._common.errors import CpuManagerError
 from ..._common.findings import Code, Finding, errors_in
 from ..._common.wording import some
+from ..._fleet.host import Host
 from ..._kubelet.flags import FLAG_OF_FIELD, last_value
 from ..._kubelet.machine import Machine
 from ..._kubelet.quantity import millicores
@@ -22,7 +23,6 @@ from ..._kubelet.topology import Topology
 from ..._kubelet.verdict import predict_start
 from ..._node.flavor import PLATFORM_DRIFT, UPDATE_OWNER
 from ..._node.reading import Reading
-from ..._run.store import Host
 from .arguments import meant_differently, names_in, ours, overlaid, spelled_differently
 from .flavor import SWITCH, arguments_of, switch_to
 

@@ -9,31 +9,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import yaml
-from ansible import context
 
 from ..._change.diagnosis import down_finding
 from ..._change.diff import diff_of
 from ..._change.undo import NOTHING_TO_UNDO, exactly
 from ..._cluster.client import ApiClient, Json, concurrently
 from ..._cluster.connection import connect
-from ..._cluster.drain import drain_blockers
-from ..._cluster.kubelet_health import live_settings
+from ..._cluster.kubelet_api import live_settings
 from ..._cluster.nodes import name_of
-from ..._cluster.own_pod import own_pod
 from ..._cluster.pods import pods_on_all
 from ..._cluster.waiting import ticking
 from ..._common.errors import CpuManagerError, Refused
 from ..._common.findings import Code
 from ..._common.wording import some
-from ..._fleet.capacity import accept_capacity, drain_options, node_change, pinning_of, plan_options
+from ..._fleet.capacity import accept_capacity, drain_options, node_change, pinning_of, plan_options, require_evictable
+from ..._fleet.context import Context
+from ..._fleet.host import Host
+from ..._fleet.host_checks import require_probe_possible
+from ..._fleet.locking import take_lock
+from ..._fleet.platform import resumed
 from ..._fleet.variables import PREFIX, Variables
 from ..._host import all_host_settings
 from ..._kubelet.settings import needed_changes
 from ..._node.flavor import OWNED_ELSEWHERE
 from ..._planning import plan_waves, read_cluster
-from ..._run.step import Step
-from ..._run.steps.plan import RESUMED, take_lock
-from ..._run.store import Host
 from . import fleet
 from .arguments import as_yaml, flags_diff, meant_differently, names_in, overlaid, spelled_differently
 from .flavor import ARGUMENTS_EDITED, arguments_of
@@ -73,71 +72,66 @@ class Order:
         return f"{RANCHER_KEY}:\n{textwrap.indent(text, '  ')}"
 
 
-def rancher_api(step: Step) -> ApiClient:
+def rancher_api(context: Context) -> ApiClient:
     # K8S_AUTH_* describes the cluster that we change, not the one that runs Rancher.
-    environment = {name: value for name, value in step.action.environment().items() if not name.startswith("K8S_AUTH")}
-    return connect({"kubeconfig": step.variables.rancher_kubeconfig}, environment)
+    environment = {name: value for name, value in context.task.environment().items() if not name.startswith("K8S_AUTH")}
+    return connect({"kubeconfig": context.variables.rancher_kubeconfig}, environment)
 
 
-def read_object(step: Step, hosts: Sequence[Host]) -> Cluster | None:
+def read_object(context: Context, hosts: Sequence[Host]) -> Cluster | None:
     """None without credentials."""
-    variables = step.variables
+    variables = context.variables
     if not variables.rancher_kubeconfig and not variables.rancher_cluster:
         return None
     if not variables.rancher_kubeconfig or not variables.rancher_cluster:
         raise CpuManagerError(
             f"Only one of {PREFIX}rancher_kubeconfig and {PREFIX}rancher_cluster is set.", "Set both."
         )
-    cluster = Cluster.read(rancher_api(step), variables.rancher_cluster)
+    cluster = Cluster.read(rancher_api(context), variables.rancher_cluster)
     remedy = f"Give this cluster's id in {PREFIX}rancher_cluster."
     fleet.require_same_cluster(cluster.applied_nodes, "hostnameOverride", hosts, f"The cluster {cluster.id}", remedy)
     return cluster
 
 
-def plan(step: Step) -> bool:
-    hosts = [host for host in step.hosts() if host.change]
-    variables = step.variables
-    if step.run.playbook in (None, "reboot"):
-        for host in hosts:
-            if host.planned.switches:
-                host.planned.before.flavor.require_local_change(host.planned.before.snapshot)
-        return False
+def plan(context: Context) -> tuple[Order, bool] | None:
+    """The order, and whether Rancher must still be given it. None if there is nothing to do or to follow."""
+    hosts, variables, undoes = context.hosts(), context.variables, context.operation.undoes
     _refuse_controls(hosts)
-    cluster = None if variables.rancher_by_hand else read_object(step, hosts)
+    cluster = None if variables.rancher_by_hand else read_object(context, hosts)
     options = drain_options(variables)
     strategy = one_at_a_time(
-        step.run.drains, int(options.timeout), options.force, options.delete_emptydir_data, options.grace_period
+        context.run.drains, int(options.timeout), options.force, options.delete_emptydir_data, options.grace_period
     )
-    order = (way_back if step.run.playbook == "rollback" else way_there)(hosts, cluster, strategy)
+    order = (way_back if undoes else way_there)(hosts, cluster, strategy)
     if order is None:
-        return True
+        return None
     for host in hosts:
-        _plan_host(step, host, order)
+        _plan_host(context, host, order)
     pending = [host for host in hosts if host.stage == "planned"]
     changing = [host for host in hosts if host.planned.switches]
     gives = order.must_be_given and (cluster is not None or bool(changing))
-    if not pending and not gives and step.run.playbook != "rollback":
-        return True
+    if not pending and not gives and not undoes:
+        return None
 
     if gives:
-        _require_every_node(step)
+        _require_every_node(context)
         if cluster is None and not variables.rancher_by_hand:
-            raise _no_credentials(hosts[0].variables, order)
+            raise _no_credentials(context, hosts[0].variables, order)
         if cluster:
             cluster.require_editable()
-        if cluster and step.run.playbook == "rollout":
+        if cluster and not undoes:
             cluster.require_idle()
-    _require_answers(step, changing)
-    take_lock(step)
+    _require_answers(context, changing)
+    take_lock(context)
     if gives and changing:
-        _check_capacity(step, hosts, changing)
-    step.run.platform_data.update(order=order, gives=gives)
-    step.run.platform_hosts = [host.name for host in pending or hosts[:1]]
-    if step.action.check_mode:
-        step.result["changed"] = gives
-        if gives and step.action.diff_mode:
-            step.result["diff"] = diff_for(order) or diff_of(changing[0].planned)
-    return True
+        _check_capacity(context, hosts, changing)
+    require_probe_possible(context, [host.node_name for host in pending if pinning_of(host.planned.after)])
+    context.update_run(platform_hosts=[host.name for host in pending or hosts[:1]])
+    if context.task.check_mode:
+        context.result["changed"] = gives
+        if gives and context.task.diff_mode:
+            context.result["diff"] = diff_for(order) or diff_of(changing[0].planned)
+    return order, gives
 
 
 def diff_for(order: Order) -> dict[str, str] | None:
@@ -196,9 +190,9 @@ def way_back(hosts: Sequence[Host], cluster: Cluster | None, strategy: Json) -> 
     return Order(frozenset(record.names | names_in(flags)), flags, strategy, cluster)
 
 
-def _plan_host(step: Step, host: Host, order: Order) -> None:
+def _plan_host(context: Context, host: Host, order: Order) -> None:
     before, requested = host.planned.before, host.planned.requested
-    if before.is_down and step.run.playbook != "rollback":
+    if before.is_down and not context.operation.undoes:
         raise Refused([down_finding(before.own_error, "Run the `repair` playbook first.").on(host.node)])
     try:
         fleet.with_arguments(host, overlaid(arguments_of(before.snapshot), order.names, order.flags), requested)
@@ -209,13 +203,13 @@ def _plan_host(step: Step, host: Host, order: Order) -> None:
     # A watcher stays on record until a run has verified its node.
     unverified = before.snapshot.raw["watcher"] is not None
     if unverified:
-        host.findings.append(RESUMED.finding("An interrupted run had begun on this node.", "None needed."))
-    host.stage, host.status = ("planned", "planned") if host.planned.switches or unverified else ("done", "unchanged")
+        host.note([resumed()])
+    host.decide(has_work=bool(host.planned.switches) or unverified)
 
 
-def _require_every_node(step: Step) -> None:
-    nodes = fleet.linux_nodes(step.api.items("/api/v1/nodes"))
-    if missing := [name_of(node) for node in nodes if name_of(node) not in step.run.fleet]:
+def _require_every_node(context: Context) -> None:
+    nodes = fleet.linux_nodes(context.api.items("/api/v1/nodes"))
+    if missing := [name_of(node) for node in nodes if name_of(node) not in context.run.fleet]:
         raise CpuManagerError(
             f"Rancher would also change {some(missing, 10)}, where nothing would reset the kubelet's state.",
             f"Put every node in {PREFIX}hosts, control-plane and etcd nodes too.",
@@ -223,9 +217,9 @@ def _require_every_node(step: Step) -> None:
         )
 
 
-def _require_answers(step: Step, hosts: Sequence[Host]) -> None:
+def _require_answers(context: Context, hosts: Sequence[Host]) -> None:
     names = [host.node_name for host in hosts if not host.planned.before.is_down]
-    answers = concurrently(lambda name: live_settings(step.api, name), names)
+    answers = concurrently(lambda name: live_settings(context.api, name), names)
     if silent := [name for name, answer in zip(names, answers, strict=True) if answer is None]:
         raise CpuManagerError(
             f"The API server cannot ask the kubelet on {some(silent)} for /configz, by which we follow Rancher.",
@@ -234,28 +228,26 @@ def _require_answers(step: Step, hosts: Sequence[Host]) -> None:
         )
 
 
-def _check_capacity(step: Step, hosts: Sequence[Host], changing: Sequence[Host]) -> None:
+def _check_capacity(context: Context, hosts: Sequence[Host], changing: Sequence[Host]) -> None:
     changes = {host.node_name: node_change(host.planned) for host in changing}
     pinned = {host.node_name: pinning for host in hosts if (pinning := pinning_of(host.planned.before))}
-    options = replace(plan_options(step), pinned=pinned, ordered=False)
-    with ticking(step.tick, "checking capacity"):
-        capacity = plan_waves(read_cluster(step.api), changes, options)
-    step.run.capacity = replace(capacity, waves=())  # the order is Rancher's
-    if step.run.drains:
-        pods = pods_on_all(step.api, changes)
-        if blockers := drain_blockers(pods, drain_options(step.variables), own_pod(step.action.environment())):
-            raise Refused(blockers)
-    accept_capacity(step, capacity.findings)
+    options = replace(plan_options(context), pinned=pinned, ordered=False)
+    with ticking(context.tick, "checking capacity"):
+        capacity = plan_waves(read_cluster(context.api), changes, options)
+    context.update_run(capacity=replace(capacity, waves=()))  # the order is Rancher's
+    if context.run.drains:
+        require_evictable(context, pods_on_all(context.api, changes), platform_drains=True)
+    accept_capacity(context, capacity.findings)
 
 
-def _no_credentials(variables: Variables, order: Order) -> CpuManagerError:
+def _no_credentials(context: Context, variables: Variables, order: Order) -> CpuManagerError:
     extra = {
         "hosts": variables.hosts,
         "settings": variables.wanted.settings,
         "reserved_cores": variables.reserved_cores,
     }
     given = {PREFIX + name: value for name, value in extra.items() if value}
-    sources = [f"-i {shlex.quote(source)}" for source in context.CLIARGS.get("inventory") or ()]
+    sources = [f"-i {shlex.quote(source)}" for source in context.task.inventory_sources]
     command = " ".join(["ansible-playbook", *sources, "nodeops.cpu_manager.rollout -e", shlex.quote(json.dumps(given))])
     return CpuManagerError(
         "Rancher owns the kubelet's arguments and undoes changes on the nodes, and no credentials for it are given.",

@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from ..._change import diagnosis
 from ..._cluster.baseline import remember
 from ..._cluster.client import concurrently
-from ..._cluster.displaced import wait_for_displaced
-from ..._cluster.kubelet_health import live_settings
+from ..._cluster.kubelet_api import live_settings
 from ..._cluster.nodes import is_cordoned, name_of
 from ..._cluster.waiting import poll
 from ..._common.checks import CHECK_FAILED, CheckResult
 from ..._common.errors import CpuManagerError
 from ..._common.findings import Code
 from ..._common.wording import counted, some
+from ..._fleet.context import Context
+from ..._fleet.host import Host
+from ..._fleet.host_checks import verify_on_node, verify_through_api
+from ..._fleet.locking import confirm_lock, hold_lock_for
+from ..._fleet.platform import Platform
 from ..._kubelet.settings import configz_differences
+from ..._node import calls
 from ..._node.flavor import PLATFORM_DRIFT
 from ..._node.outcome import Outcome
+from ..._node.protocol import StateOrder, Watch, WatcherOrder
 from ..._node.reading import CPU_STATE, STATE_FILES
-from ..._run.step import Step
-from ..._run.steps import apply, verify
-from ..._run.store import Host
 from . import fleet, rancher_plan
 from .arguments import ours, spelled_differently
 from .flavor import arguments_of, container_of
@@ -31,99 +35,128 @@ from .rancher_plan import Order, rancher_api
 STALLED = Code("rancher_stalled", "error", "Rancher finished no node within the time allowed.")
 CLUSTER_PATCHED = Code("rancher_cluster_patched", "info", "The Cluster object in Rancher was changed.")
 
-_LOCK_MARGIN_SECONDS = 300
+_IF_DOWN = "Run `repair` on this node, or `rollback`."
 
 
-def plan(step: Step, pending: list[Host]) -> bool:
-    return rancher_plan.plan(step)
+@dataclass(frozen=True)
+class Rancher(Platform):
+    name = "rancher"
 
+    order: Order | None = None
+    must_give: bool = False  # Rancher does not have the order yet
 
-def prepare(step: Step) -> None:
-    for host in step.hosts("planned"):
+    def plan(self, context: Context) -> bool:
+        if not context.operation.is_playbook or context.operation.needs_ssh:
+            for host in context.hosts():
+                if host.planned.switches:
+                    host.planned.before.flavor.require_local_change(host.planned.before.snapshot)
+            return False
+        if planned := rancher_plan.plan(context):
+            Rancher(*planned).keep(context)
+        return True
+
+    def prepare(self, context: Context, host: Host) -> None:
         if host.planned.switches:
-            _arm(step, host)
-            step.result["changed"] = True
+            _arm(context, host)
+            context.result["changed"] = True
+
+    def roll_out(self, context: Context) -> None:
+        if self.order is None:
+            return
+        hosts, api = context.hosts("planned"), context.api
+        if dropped := [name for name in context.run.platform_hosts if name not in context.batch]:
+            message = f"Ansible dropped {some(dropped)} from the play, so Rancher was not told."
+            raise CpuManagerError(message, "Correct the error shown above, and run again.")
+        changing = [host for host in hosts if host.planned.switches]
+        before = remember(api, [host.node_name for host in changing])
+        for host in changing:
+            host.baseline = before.of_node(host.node_name)
+        cordoned = _cordoned(context)
+
+        if self.must_give:
+            confirm_lock(context)
+            # Noted first: an answer that is lost may belong to a patch that was made.
+            replace(self, must_give=False).keep(context)
+            _give(context, self.order)
+        _follow(context, self.order, hosts, cordoned)
+        hold_lock_for(context, len(hosts) * (context.variables.start_timeout + context.variables.verify_timeout))
+
+    def inspect(self, context: Context, host: Host) -> None:
+        if host.stage == "applied":
+            _verify(context, host)
+        elif self.must_give and not host.planned.before.snapshot.raw["watcher"]:
+            calls.disarm_watcher(context.task)  # Rancher was never told
+        elif (now := context.session(host).study(lambda reading: reading)).is_down:
+            host.advance("changing")
+            context.fail_host(host, [diagnosis.down_finding(now.own_error, _IF_DOWN)])
+
+    def conclude(self, context: Context) -> None:
+        order = self.order
+        if order and order.cluster and context.operation.undoes and not (context.halted or context.task.check_mode):
+            context.result["changed"] = forget_change(rancher_api(context), order.cluster.id, order.strategy)
+
+    def audit(self, context: Context, hosts: Sequence[Host]) -> None:
+        _compare(context, hosts)
 
 
-def _arm(step: Step, host: Host) -> None:
+def _arm(context: Context, host: Host) -> None:
     before, after = host.planned.before, arguments_of(host.planned.after.snapshot)
     names = spelled_differently(arguments_of(before.snapshot), after)
-    states = [
+    states: list[StateOrder] = [
         {"path": path, "sha256": before.snapshot.sha256(path), "reset": name in host.planned.resets}
         for name, path in zip(STATE_FILES, map(before.state_path, STATE_FILES), strict=True)
     ]
     # Its turn may come last.
-    seconds = host.variables.platform_timeout * (len(step.run.targets) + 1)
-    _watcher(step, "arm", id=step.run.id, names=sorted(names), flags=ours(after, names), states=states, seconds=seconds)
+    seconds = host.variables.platform_timeout * (len(context.run.targets) + 1)
+    order = WatcherOrder(
+        id=context.run.id, names=sorted(names), flags=ours(after, names), states=states, seconds=seconds
+    )
+    calls.arm_watcher(context.task, order)
 
 
-def _watcher(step: Step, action: str, **arguments: Any) -> dict[str, Any]:
-    return step.action.call_node("watcher", action=action, **arguments)
-
-
-def roll_out(step: Step) -> None:
-    order: Order = step.run.platform_data["order"]
-    hosts, api = step.hosts("planned"), step.api
-    if dropped := [name for name in step.run.platform_hosts if name not in step.batch]:
-        message = f"Ansible dropped {some(dropped)} from the play, so Rancher was not told."
-        raise CpuManagerError(message, "Correct the error shown above, and run again.")
-    changing = [host for host in hosts if host.planned.switches]
-    for host, pods in zip(changing, concurrently(lambda host: remember(api, [host.node_name]), changing), strict=True):
-        host.pods_before = pods
-    cordoned = _cordoned(step)
-
-    if step.run.platform_data["gives"]:
-        step.tick("telling Rancher")
-        # Noted first: an answer that is lost may belong to a patch that was made.
-        step.run.platform_data["given"] = True
-        _give(step, order)
-    _follow(step, order, hosts, cordoned)
-    if step.lock:
-        variables = step.variables
-        step.lock.renew(len(hosts) * (variables.start_timeout + variables.verify_timeout) + _LOCK_MARGIN_SECONDS)
-
-
-def _give(step: Step, order: Order) -> None:
+def _give(context: Context, order: Order) -> None:
     if order.cluster is None:
-        step.action.progress(f"Every node is prepared. Now merge this into the cluster in Rancher:\n{order.to_paste()}")
+        context.task.progress(
+            f"Every node is prepared. Now merge this into the cluster in Rancher:\n{order.to_paste()}"
+        )
         return
-    remembered = step.run.playbook != "rollback"
-    set_flags(rancher_api(step), order.cluster, order.names, order.flags, order.strategy, remembered)
-    step.action.progress(f"Rancher has the new arguments for {order.cluster.id}, and goes on even if this run ends.")
-    step.result["changed"] = True
-    if step.action.diff_mode:
-        step.result["diff"] = rancher_plan.diff_for(order)
+    remembered = not context.operation.undoes
+    set_flags(rancher_api(context), order.cluster, order.names, order.flags, order.strategy, remembered)
+    context.task.progress(f"Rancher has the new arguments for {order.cluster.id}, and goes on even if this run ends.")
+    context.result["changed"] = True
+    if context.task.diff_mode:
+        context.result["diff"] = rancher_plan.diff_for(order)
     if remembered:
         how = "drain and change" if order.strategy["drain"] else "change"
         message = (
             f"{order.cluster.id} has the new arguments, and its upgradeStrategy is now to {how} one node at a time."
         )
-        step.note([CLUSTER_PATCHED.finding(message, "None needed; `rollback` restores both.")])
+        context.note([CLUSTER_PATCHED.finding(message, "None needed; `rollback` restores both.")])
 
 
-def _cordoned(step: Step) -> set[str]:
-    return {name_of(node) for node in step.api.items("/api/v1/nodes") if is_cordoned(node)}
+def _cordoned(context: Context) -> set[str]:
+    return {name_of(node) for node in context.api.items("/api/v1/nodes") if is_cordoned(node)}
 
 
-def _follow(step: Step, order: Order, hosts: list[Host], cordoned_before: set[str]) -> None:
+def _follow(context: Context, order: Order, hosts: list[Host], cordoned_before: set[str]) -> None:
     """A node is through when its kubelet answers with the new settings and Rancher has uncordoned it."""
     waiting = {host.node_name: host for host in hosts}
 
     def has_settings(name: str) -> bool:
-        live = live_settings(step.api, name)
+        live = live_settings(context.api, name)
         return live is not None and not configz_differences(waiting[name].planned.requested, live)
 
     def look() -> str | None:
-        candidates = sorted(waiting.keys() - (_cordoned(step) - cordoned_before))
+        candidates = sorted(waiting.keys() - (_cordoned(context) - cordoned_before))
         through = [name for name, yes in zip(candidates, concurrently(has_settings, candidates), strict=True) if yes]
         for name in through:
-            waiting.pop(name).stage = "applied"
+            waiting.pop(name).advance("applied")
         return None if through else f"waiting for Rancher to change {some(sorted(waiting))}"
 
-    timeout = step.variables.platform_timeout
+    timeout = context.variables.platform_timeout
     while waiting:
-        if not poll(look, timeout, step.tick):
-            said = Cluster.read(rancher_api(step), order.cluster.id).complaints if order.cluster else ""
+        if not poll(look, timeout, context.tick):
+            said = Cluster.read(rancher_api(context), order.cluster.id).complaints if order.cluster else ""
             raise CpuManagerError(
                 f"Rancher finished no node in {timeout} s; left are {some(sorted(waiting), 10)}. {said}".strip(),
                 "Look at the cluster in Rancher. The watchers stay armed; run the same command again to follow.",
@@ -131,69 +164,50 @@ def _follow(step: Step, order: Order, hosts: list[Host], cordoned_before: set[st
             )
 
 
-def inspect(step: Step) -> None:
-    data = step.run.platform_data
-    for host in step.hosts("planned", "applied"):
-        if host.stage == "applied":
-            _verify(step, host)
-        elif data["gives"] and not data.get("given") and not host.planned.before.snapshot.raw["watcher"]:
-            _watcher(step, "disarm")  # Rancher was never told
-        elif (now := step.session(host).study(lambda reading: reading)).is_down:
-            remedy = "Run `repair` on this node, or `rollback`."
-            step.fail_host(host, [diagnosis.down_finding(now.own_error, remedy)])
-
-
-def _verify(step: Step, host: Host) -> None:
+def _verify(context: Context, host: Host) -> None:
     change, variables = host.planned, host.variables
-    watch = {
+    watch: Watch = {
         "state_path": change.before.state_path(CPU_STATE) if change.resets else None,
         "start_timeout": variables.start_timeout,
         "stable_seconds": variables.stable_seconds,
     }
-    collected = _watcher(step, "collect", watch=watch, expect_change=bool(change.switches))
-    now = host.reading = step.session(host).study(lambda reading: reading)
+    collected = calls.collect_watcher(context.task, watch, expect_change=bool(change.switches))
+    now = host.reading = host.started = context.session(host).study(lambda reading: reading)
     missing = spelled_differently(arguments_of(now.snapshot), arguments_of(change.after.snapshot))
     if now.is_down:
-        step.fail_host(host, [diagnosis.down_finding(now.own_error, "Run `repair` on this node, or `rollback`.")])
+        context.fail_host(host, [diagnosis.down_finding(now.own_error, _IF_DOWN)])
         return
     if missing or collected["error"]:
         message = collected["error"] or f"The kubelet container lacks the new {', '.join(sorted(missing))}."
-        step.fail_host(host, [CHECK_FAILED.finding(message, "Look at the cluster in Rancher, and run again.")])
+        context.fail_host(host, [CHECK_FAILED.finding(message, "Look at the cluster in Rancher, and run again.")])
         return
     restarts = counted(container_of(now.snapshot)["restarts"], "failed start")
-    host.checks.append(CheckResult("container", "passed", f"has the new arguments, after {restarts}"))
+    host.checks["container"] = CheckResult("container", "passed", f"has the new arguments, after {restarts}")
+    host.outcome = Outcome({"id": context.run.id, "phase": "committed", "reset": collected["reset"]}, now)
 
-    step.lock = None  # hosts are verified side by side, and it was renewed for all of them
-    verify.verify(step)
-    apply.inspect(step)
-    verify.release(step)
-    # Set last: there is no transaction that those steps could take back.
-    host.outcome = Outcome({"id": step.run.id, "phase": "committed", "reset": collected["reset"]}, host.reading)
+    verify_through_api(context, [host])
     if not host.failed:
-        _watcher(step, "disarm")
-        step.result["changed"] = True
-        if host.pods_before:
-            step.note(wait_for_displaced(step.api, host.pods_before, variables.verify_timeout, step.tick))
+        verify_on_node(context, host)
+    if not host.failed:
+        host.advance("inspected")
+        calls.disarm_watcher(context.task)
+        host.advance("done")
+        context.result["changed"] = True
 
 
-def conclude(step: Step) -> None:
-    order: Order | None = step.run.platform_data.get("order")
-    if order and order.cluster and step.run.playbook == "rollback" and not step.halted and not step.action.check_mode:
-        step.result["changed"] = forget_change(rancher_api(step), order.cluster.id, order.strategy)
-
-
-def compare(step: Step, hosts: list[Host]) -> None:
+def _compare(context: Context, hosts: Sequence[Host]) -> None:
     try:
-        cluster = rancher_plan.read_object(step, hosts)
+        cluster = rancher_plan.read_object(context, hosts)
     except CpuManagerError as error:
-        step.note([PLATFORM_DRIFT.finding(f"The nodes were not compared with Rancher. {error.message}", error.remedy)])
+        context.note(
+            [PLATFORM_DRIFT.finding(f"The nodes were not compared with Rancher. {error.message}", error.remedy)]
+        )
         return
     if cluster is None:
         message = "The nodes were not compared with Rancher: no credentials for it are given."
         remedy = "Set cpu_manager_rancher_kubeconfig and cpu_manager_rancher_cluster."
-        step.note([PLATFORM_DRIFT.finding(message, remedy, severity="info")])
+        context.note([PLATFORM_DRIFT.finding(message, remedy, severity="info")])
         return
     remedy = "Run `rollout` with the settings that you want, and `repair` on kubelets that loop."
     for host in hosts:
-        assert host.reading
-        host.findings += fleet.drift(host.reading, cluster.flags, f"Rancher's cluster {cluster.id}", remedy)
+        host.note(fleet.drift(host.latest, cluster.flags, f"Rancher's cluster {cluster.id}", remedy))

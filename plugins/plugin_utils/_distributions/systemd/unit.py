@@ -22,8 +22,13 @@ def unit_texts(snapshot: Snapshot, unit: str) -> tuple[tuple[str, str], ...]:
 
 def service_files(snapshot: Snapshot, unit: str) -> ServiceFiles:
     units = unit_texts(snapshot, unit)
-    paths = [path for pattern in environment_file_paths(units) for path in snapshot.matching(pattern)]
+    paths = [path for pattern in _environment_files(units) for path in snapshot.matching(pattern)]
     return ServiceFiles(units, {path: snapshot.text(path) for path in paths})
+
+
+@lru_cache(maxsize=32)
+def _environment_files(units: tuple[tuple[str, str], ...]) -> tuple[str, ...]:
+    return tuple(environment_file_paths(units))
 
 
 @lru_cache(maxsize=32)

@@ -1,112 +1,105 @@
-"""The steps that change a host: its transaction, and the look at it afterwards."""
+"""Changing a host: the last look at lock, cordon and state, and then its transaction."""
 
 from __future__ import annotations
 
 from ..._change.diff import diff_of
-from ..._change.plan import require_start, with_fresh_state
-from ..._common.checks import CHECK_FAILED, CheckResult, findings_for
+from ..._change.plan import Change, require_start, with_fresh_state
+from ..._cluster.drain import pods_to_evict
+from ..._cluster.nodes import is_cordoned, read_node
+from ..._cluster.objects import full_name
+from ..._cluster.waiting import patiently
 from ..._common.errors import CpuManagerError
-from ..._common.findings import errors_in
-from ..._kubelet.quantity import parse_duration
-from ..._node import cpusets
+from ..._common.findings import Code
+from ..._common.wording import some
+from ..._fleet.capacity import drain_options
+from ..._fleet.context import Context
+from ..._fleet.host import Host, SeenNode
+from ..._fleet.host_checks import verify_on_node, verify_through_api
+from ..._fleet.locking import confirm_lock
+from ..._kubelet.settings import same_value
 from ..._node.outcome import Outcome
-from ..._node.reading import Reading
-from .. import platforms
-from ..step import Step
-from ..store import Host
-from .drain import require_preflight
+from ..._node.reading import CPU_STATE
+from ..limits import within_limits
+from .survey import require_surveyed
 
-_PIN_MARGIN_SECONDS = 20
-_PURPOSE_OF_PLAYBOOK = {"rollback": "rollback", "repair": "repair"}
+NO_LONGER_DRAINED = Code("no_longer_drained", "error", "The node was uncordoned or got pods between drain and restart.")
 
 
-def apply(step: Step) -> None:
-    require_preflight(step)
-    # Our own rollouts restart nothing that was not drained. `repair`, and someone else's play, may.
-    undrained = ("planned",) if step.run.playbook in (None, "repair") else ()
-    for host in step.hosts("drained", *undrained) if not step.action.check_mode else ():
+def apply(context: Context) -> None:
+    require_surveyed(context)
+    undrained = [] if context.operation.drains else within_limits(context, context.hosts("planned"))
+    for host in [*context.hosts("drained"), *undrained] if not context.task.check_mode else ():
         if host.restarts:
-            _restart(step, host)
-        else:
-            host.stage = "applied"
-        if host.stage == "applied" and not host.failed:
-            platforms.call_for(step, "after_apply", [host])
+            require_out_of_service(context, host)
+            _refresh_state(context, host)
+            transact(context, host, context.operation.journal_purpose)
+        if not host.failed:
+            _after_change(context, host)
 
 
-def _restart(step: Step, host: Host) -> None:
-    session, change = step.session(host), host.planned
-    if host.stage == "drained" and _state_follows_pods(change.before):
-        try:
-            change = session.study(lambda now: with_fresh_state(host.planned, now))
-            host.change = change = require_start(change, host.variables.allow_unknown)
-        except CpuManagerError as error:
-            step.fail_host(host, error.findings(), "refused")
-            return
-    host.stage = "applied"
-    record(step, host, session.transact(change, _PURPOSE_OF_PLAYBOOK.get(step.run.playbook or "", "change")))
-    if step.action.diff_mode and not host.failed:
-        step.result["diff"] = diff_of(change)
-    if step.run.playbook == "repair" and not host.failed:
-        host.stage, host.status = "done", "repaired"
-        _check_containers(step, host)
+def _after_change(context: Context, host: Host) -> None:
+    host.advance("applied")
+    if platform := context.platform_of(host):
+        platform.after_apply(context, host)
+    if not context.operation.needs_api:  # there is no cluster to wait for, so the proof follows at once
+        verify_through_api(context, [host])
+        verify_on_node(context, host)
+        if not host.failed:
+            host.advance("inspected")
+            host.advance("done")
 
 
-def _state_follows_pods(reading: Reading) -> bool:
-    state = reading.cpu_state
-    return bool(state and state.policy != "none") or reading.settings.get("memoryManagerPolicy") == "Static"
+def require_out_of_service(context: Context, host: Host) -> None:
+    """The drain may be minutes old: another run may have the lock by now, or someone has uncordoned the node."""
+    if not context.operation.needs_api:
+        return
+    confirm_lock(context)
+    if not (host.drains and host.reached("cordoned")):
+        return
+    api, name, timeout = context.api, host.node_name, context.variables.verify_timeout
+    node = patiently(lambda: read_node(api, name), timeout, context.tick)
+    host.seen = SeenNode.of(node)
+    remedy = "Find out who did that, and run the same command again: it drains the node anew."
+    if not is_cordoned(node):
+        message = "Someone has uncordoned the node since its drain, so its kubelet is not restarted."
+        raise CpuManagerError(message, remedy, NO_LONGER_DRAINED)
+    if not host.planned.before.is_down:
+        pods = patiently(lambda: pods_to_evict(api, name, drain_options(context.variables)), timeout, context.tick)
+        if pods:
+            message = f"The node has got {some(sorted(map(full_name, pods)))} since its drain, so it is not restarted."
+            raise CpuManagerError(message, remedy, NO_LONGER_DRAINED)
 
 
-def record(step: Step, host: Host, outcome: Outcome) -> None:
-    host.outcome, host.reading = outcome, outcome.reading
+def transact(context: Context, host: Host, purpose: str, leave_stopped: bool = False) -> None:
+    """Leaves a host whose transaction was committed at `changing`."""
+    host.advance("changing")
+    record_outcome(context, host, context.session(host).transact(host.planned, purpose, leave_stopped=leave_stopped))
+    if context.task.diff_mode and not host.failed:
+        context.result["diff"] = diff_of(host.planned)
+
+
+def record_outcome(context: Context, host: Host, outcome: Outcome) -> None:
+    host.outcome, host.reading, host.started = outcome, outcome.reading, outcome.reading
     phase = outcome.record["phase"]
-    step.result["changed"] = phase != "aborted"
-    if outcome.committed:
-        host.status = "changed"
-    else:
-        status = "refused" if phase == "aborted" else "rolled_back" if phase == "rolled_back" else "failed"
-        step.fail_host(host, [outcome.failure()], status)  # type: ignore[arg-type]
+    context.result["changed"] = phase != "aborted"
+    if phase == "aborted" or phase == "rolled_back":
+        host.advance(phase)
+    if not outcome.committed:
+        context.fail_host(host, [outcome.failure()])
 
 
-def inspect(step: Step) -> None:
-    """What only the node can show: is it still the same process, and where do pinned containers really run?"""
-    host = step.own_host
-    if host is None or host.reading is None or step.action.check_mode:
-        return
-    if host.stage == "verified" and not host.failed:
-        _look_again(step, host, host.reading)
-    # After a reboot, the old state may not suit the hardware any more.
-    if host.must_undo and host.outcome and host.outcome.committed and step.run.playbook != "reboot":
-        cause = errors_in(host.findings)[-1]
-        host.findings.remove(cause)
-        record(step, host, step.session(host).undo(host.outcome, cause.message, cause.remedy))
+def _refresh_state(context: Context, host: Host) -> None:
+    if host.stage == "drained" and _drain_may_change_the_reset(host.planned):
+        change = context.session(host).study(lambda now: with_fresh_state(host.planned, now))
+        host.change = require_start(change, host.variables.allow_unknown)
 
 
-def _look_again(step: Step, host: Host, earlier: Reading) -> None:
-    period = float(parse_duration(earlier.settings.get("cpuManagerReconcilePeriod") or "10s"))
-    now = step.session(host).study(
-        lambda reading: reading,
-        known_versions=earlier.snapshot.raw["versions_by_file"],
-        expected_cpusets=cpusets.expected_cpusets(earlier),
-        cpuset_timeout=min(period + _PIN_MARGIN_SECONDS, host.variables.verify_timeout),
-    )
-    host.reading = now
-    if now.process is None or earlier.process is None or now.process["identity"] != earlier.process["identity"]:
-        host.checks.append(CheckResult("stable process", "failed", "the kubelet exited after it had started"))
-        host.must_undo = True
-        step.fail_host(host, [CHECK_FAILED.finding("The kubelet exited after it had started.", "Read its own error.")])
-        return
-    state, policy = now.cpu_state, now.settings.get("cpuManagerPolicy") or "none"
-    host.checks.append(CheckResult("stable process", "passed", f"pid {now.process['identity'][0]}"))
-    if state:
-        result = "passed" if state.policy == policy else "failed"
-        host.checks.append(CheckResult("state file", result, f"policy {state.policy}"))  # type: ignore[arg-type]
-    _check_containers(step, host)
-
-
-def _check_containers(step: Step, host: Host) -> None:
-    assert host.reading
-    if check := cpusets.check_pins(host.reading):
-        host.checks.append(check)
-    host.findings += cpusets.stale_cpusets(host.reading)
-    if step.run.playbook != "repair" and (failed := findings_for(host.checks, host.node_name)):
-        step.fail_host(host, failed)
+def _drain_may_change_the_reset(change: Change) -> bool:
+    """A static policy's state follows the pods. Another policy refuses it whatever it holds."""
+    before, state = change.before.settings, change.before.cpu_state
+    if before.get("memoryManagerPolicy") == "Static":
+        return True
+    if state is None or state.policy == "none":
+        return False
+    keeps_policy = same_value("cpuManagerPolicy", state.policy, change.after.settings.get("cpuManagerPolicy"))
+    return keeps_policy or CPU_STATE not in change.resets

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from ..._cluster import cordon
 from ..._cluster.baseline import remember
 from ..._cluster.client import concurrently
@@ -12,86 +15,91 @@ from ..._cluster.waiting import ticking
 from ..._common.errors import CpuManagerError
 from ..._common.findings import Code
 from ..._fleet.capacity import accept_capacity, drain_options, plan_options
+from ..._fleet.context import Context
+from ..._fleet.host import Host
+from ..._fleet.locking import confirm_lock, hold_lock_for
 from ..._planning import check_wave, read_cluster
-from .. import platforms
-from ..step import Step
-from ..store import Host
+from ..failures import UNFINISHED
+from ..limits import within_limits
+from ..resuming import baseline_for
+from .release import reading_back
+from .survey import require_surveyed
 
-WAVE_UNFINISHED = Code("wave_unfinished", "error", "A host dropped out of the play in the middle of its wave.")
 NO_LONGER_SURE = Code("capacity_plan_outdated", "error", "The live cluster no longer proves that the next wave fits.")
 
-_LOCK_MARGIN_SECONDS = 300
 
-
-def drain(step: Step) -> None:
-    require_preflight(step)
-    hosts = step.hosts("planned")
-    if step.halted or not hosts or step.action.check_mode:
+def drain(context: Context) -> None:
+    require_surveyed(context)
+    hosts = [] if context.halted else within_limits(context, context.hosts("planned"))
+    if not hosts or context.task.check_mode:
         return
-    api, variables = step.api, step.variables
-    names = [host.node_name for host in hosts]
-    step.tick("checking the wave")
-    if step.run.playbook:
-        _check_against_live_cluster(step, hosts)
+    api, variables, tick = context.api, context.variables, context.tick
+    tick("checking the wave")
+    if context.operation.is_playbook:
+        _check_against_live_cluster(context, hosts)
 
     # A kubelet that an interrupted run left down can neither answer nor end a pod.
     alive = [host for host in hosts if host.restarts and not host.planned.before.is_down]
     for host in alive:
-        wait_for_static_pods(api, host.node_name, variables.verify_timeout, step.tick, host.planned.before.static_pods)
-    platforms.call_for(step, "before_wave", hosts)
-    before = remember(api, names)
-    drains = step.run.drains if step.whole_play else variables.drain and _has_other_nodes(step)
+        wait_for_static_pods(api, host.node_name, variables.verify_timeout, tick, host.planned.before.static_pods)
     for host in hosts:
-        host.pods_before, host.cordoned = before, True
-    concurrently(lambda name: cordon.cordon(api, name, unschedulable=drains), names)
-    step.result["changed"] = True
+        if platform := context.platform_of(host):
+            platform.before_cordon(context, host)
+    _cordon(context, hosts, alive)
 
-    if drains:
-        options = drain_options(variables)
-        drained = drain_nodes(api, [host.node_name for host in alive], options, step.tick, step.action.environment())
-        step.result["evicted"] = drained.evicted
+    if names := [host.node_name for host in alive if host.drains]:
+        drained = drain_nodes(api, names, drain_options(variables), tick, context.task.environment())
+        context.result["evicted"] = drained.evicted
     elif variables.clear_completed:
-        step.result["cleared"] = {host.node_name: clear_completed(api, host.node_name) for host in alive}
+        context.result["cleared"] = {host.node_name: clear_completed(api, host.node_name) for host in alive}
     for host in hosts:
-        host.stage = "drained"
-    if step.lock:
-        # The transaction may wait for a start, and for a second one on its way back.
-        longest = max(2 * host.variables.start_timeout + host.variables.reconnect_timeout for host in hosts)
-        step.lock.renew(longest + _LOCK_MARGIN_SECONDS)
+        host.advance("drained")
+    # The transaction may wait for a start, and for a second one on its way back.
+    hold_lock_for(context, max(2 * host.variables.start_timeout + host.variables.reconnect_timeout for host in hosts))
 
 
-def require_preflight(step: Step) -> None:
-    if not step.hosts():
-        raise CpuManagerError(
-            "This host has not been through the preflight role in this run.",
-            "Include nodeops.cpu_manager.preflight first, or use the `node` role.",
-        )
+def _cordon(context: Context, hosts: Sequence[Host], alive: Sequence[Host]) -> None:
+    api, stored = context.api, {}
+    now = remember(api, [host.node_name for host in hosts])
+    for host in hosts:
+        pods = now.of_node(host.node_name)
+        if host.earlier:
+            pods = host.earlier.pods.resumed(pods) if host.earlier.pods.pods or host.earlier.pods.workloads else pods
+        host.baseline = pods.drained() if host.drains and host in alive else pods
+        first = host.earlier or baseline_for(host.latest.snapshot.journal, context.operation.undoes, pods)
+        stored[host.name] = replace(first, pods=host.baseline).to_json()
+
+    confirm_lock(context)
+    for host in hosts:
+        host.advance("cordoned")  # first: a write whose answer is lost may have been made
+    context.result["changed"] = True
+    with reading_back(context, hosts):
+        concurrently(lambda host: cordon.cordon(api, host.node_name, host.drains, stored[host.name]), hosts)
 
 
-def _has_other_nodes(step: Step) -> bool:
-    return len(step.api.get("/api/v1/nodes", limit=2)["items"]) > 1
-
-
-def _check_against_live_cluster(step: Step, hosts: list[Host]) -> None:
-    waves = step.run.waves
-    number = next(index for index, wave in enumerate(waves) if hosts[0].name in wave)
+def _check_against_live_cluster(context: Context, hosts: Sequence[Host]) -> None:
+    run = context.run
+    number = next(index for index, wave in enumerate(run.waves) if hosts[0].name in wave)
+    if strays := [host.name for host in hosts if host.name not in run.waves[number]]:
+        message = f"The play's batch has {', '.join(strays)} beside the planned wave {number + 1}."
+        raise CpuManagerError(message, "Take `hosts` and `serial` from the lookup nodeops.cpu_manager.run.", UNFINISHED)
     if number == 0:
         return  # the plan has only just been made
-    for name in waves[number - 1]:
-        if (earlier := step.host(name)) and earlier.stage != "done":
+    for name in run.waves[number - 1]:
+        if (earlier := context.host(name)) and earlier.stage != "done":
             message = f"Ansible dropped {name} from the play before it was released."
-            raise CpuManagerError(message, "Correct the error shown above, and run again.", WAVE_UNFINISHED)
-    ahead = {node for wave in (step.run.capacity.waves[number:] if step.run.capacity else ()) for node in wave.nodes}
-    changes = {name: change for name, change in step.run.node_changes.items() if name in ahead}
+            raise CpuManagerError(message, "Correct the error shown above, and run again.", UNFINISHED)
+    ahead = {node for wave in (run.capacity.waves[number:] if run.capacity else ()) for node in wave.nodes}
+    changes = {name: change for name, change in run.node_changes.items() if name in ahead}
     names = [host.node_name for host in hosts]
-    with ticking(step.tick, f"checking wave {number + 1} against the live cluster"):
-        check = check_wave(read_cluster(step.api), names, changes, plan_options(step))
+    with ticking(context.tick, f"checking wave {number + 1} against the live cluster"):
+        check = check_wave(read_cluster(context.api), names, changes, plan_options(context))
     findings = check.findings
-    if check.verdict == "unknown" and step.run.capacity and step.run.capacity.verdict == "fits":
+    if check.verdict == "unknown" and run.capacity and run.capacity.verdict == "fits":
         findings += (
             NO_LONGER_SURE.finding(
                 f"The plan fitted, but for wave {number + 1} that can no longer be shown.",
                 "Run the same command again: it plans from the cluster as it is now.",
             ),
         )
-    accept_capacity(step, findings)
+    accept_capacity(context, findings)

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 from ..._cluster.connection import BAD_CONNECTION
 from ..._common.errors import CpuManagerError
+from ..._fleet.context import Context
 from ..._formats.documents import load_map
-from ..step import Step
 
 _USUAL_PATHS = (
     "/etc/kubernetes/admin.conf",
@@ -22,25 +22,25 @@ _USUAL_PATHS = (
 _FILE_KEYS = ("certificate-authority", "client-certificate", "client-key")
 
 
-def fetch(step: Step) -> None:
-    source, given = step.variables.kubeconfig_host, step.variables.kubeconfig
-    if step.halted or not source:
+def fetch(context: Context) -> None:
+    source, given = context.variables.kubeconfig_host, context.variables.kubeconfig
+    if context.halted or not source:
         return
     if given is not None and not isinstance(given, str):
         raise CpuManagerError("With cpu_manager_kubeconfig_host, cpu_manager_kubeconfig must be a path.", "Keep one.")
     try:
-        path, text = _first_file(step, (given,) if given else _USUAL_PATHS)
+        path, text = _first_file(context, (given,) if given else _USUAL_PATHS)
         kubeconfig = load_map(text, path)
         for section in _sections(kubeconfig):
-            _make_portable(step, section, path)
+            _make_portable(context, section, path)
     except CpuManagerError as error:
         raise CpuManagerError(f"The kubeconfig on {source}: {error.message}", error.remedy, error.code) from None
-    step.store.save("kubeconfig", kubeconfig)
+    context.world.store.save("kubeconfig", kubeconfig)
 
 
-def _first_file(step: Step, paths: tuple[str, ...]) -> tuple[str, str]:
+def _first_file(context: Context, paths: tuple[str, ...]) -> tuple[str, str]:
     for path in paths:
-        text = step.action.call_node("single_file", action="read", path=path)["text"]
+        text = context.task.call_node("single_file", action="read", path=path)["text"]
         if text is not None:
             return path, text
     raise CpuManagerError(
@@ -58,7 +58,7 @@ def _sections(kubeconfig: dict[str, Any]) -> list[dict[str, Any]]:
     return [section for section in found if isinstance(section, dict)]
 
 
-def _make_portable(step: Step, section: dict[str, Any], path: str) -> None:
+def _make_portable(context: Context, section: dict[str, Any], path: str) -> None:
     """Its paths, programs and loopback address mean that host's, and must never be taken for the controller's."""
     if "exec" in section or "auth-provider" in section:
         raise CpuManagerError(
@@ -68,13 +68,13 @@ def _make_portable(step: Step, section: dict[str, Any], path: str) -> None:
         )
     for key in (*_FILE_KEYS, "tokenFile"):
         if key in section:
-            _, text = _first_file(step, (posixpath.join(posixpath.dirname(path), str(section.pop(key))),))
+            _, text = _first_file(context, (posixpath.join(posixpath.dirname(path), str(section.pop(key))),))
             if key == "tokenFile":
                 section["token"] = text.strip()
             else:
                 section[f"{key}-data"] = base64.b64encode(text.encode()).decode()
     server = urlsplit(str(section.get("server", "")))
-    if server.hostname in ("localhost", "127.0.0.1", "::1") and not step.variables.api_server:
+    if server.hostname in ("localhost", "127.0.0.1", "::1") and not context.variables.api_server:
         raise CpuManagerError(
             f"its server is {server.hostname}, which only that host can reach.",
             "Give the address that the controller can reach in cpu_manager_api_server.",

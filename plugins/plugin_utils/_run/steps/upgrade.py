@@ -15,14 +15,16 @@ from ..._cluster.pods import controller_of, pods_on
 from ..._common.errors import CpuManagerError
 from ..._common.findings import Code, errors_in
 from ..._common.wording import some
+from ..._fleet.context import Context
+from ..._fleet.host import Host
+from ..._fleet.locking import confirm_lock
 from ..._kubelet.version import Version
 from ..._node.flavor import OWNED_ELSEWHERE, Edit
 from ..._node.reading import Reading
-from .. import platforms
-from ..step import Step
-from ..store import Host
+from ..limits import within_max_nodes
+from ..matching import needs_restart, node_of, platform_of
+from ..reporting import findings_of
 from . import apply as applying
-from .plan import needs_restart, node_of, platform_of
 
 NOT_DRAINED = Code("node_not_drained", "error", "The caller's drain has not emptied the node.")
 STOP_FIRST = Code("stop_kubelet_first", "error", "The running kubelet writes a state that the next version refuses.")
@@ -30,29 +32,35 @@ STOP_FIRST = Code("stop_kubelet_first", "error", "The running kubelet writes a s
 _MOST_PODS_NAMED = 10
 
 
-def admit(step: Step) -> None:
+def admit(context: Context) -> None:
     """In place of the plan and the drain."""
-    for host in step.hosts("surveyed"):
-        node = node_of(host, NodeIndex(step.api.items("/api/v1/nodes")))
+    for host in context.hosts("surveyed"):
+        node = node_of(host, NodeIndex(context.api.items("/api/v1/nodes")))
         host.node = name_of(node)
         change = host.planned
         # A stopped kubelet will read the files as they are.
-        host.restarts = change.alters_node if is_stopped(change.before) else needs_restart(step.api, host)
+        host.restarts = change.alters_node if is_stopped(change.before) else needs_restart(context.api, host)
         host.restarts = host.restarts or bool(change.before.snapshot.journal["interrupted"])
-        host.stage, host.status = ("planned", "planned") if host.restarts else ("done", "unchanged")
-        _ask_platform(step, host)
-        if host.stage == "planned" and step.action.check_mode:
-            step.result["changed"] = True  # the caller's drain has not run either, so it is not checked
-        elif host.stage == "planned":
-            if host.variables.drain:
-                require_drained(node, pods_on(step.api, host.node_name))
-            platforms.call_for(step, "before_wave", [host])
-            host.pods_before, host.stage = remember(step.api, [host.node_name]), "drained"
+        host.decide(has_work=host.restarts)
+        _ask_platform(context, host)
+        if host.stage != "planned" or not within_max_nodes(context, host):
+            continue
+        if context.task.check_mode:
+            context.result["changed"] = True  # the caller's drain has not run either, so it is not checked
+            continue
+        confirm_lock(context)
+        if host.variables.drain:
+            require_drained(node, pods_on(context.api, host.node_name))
+        if platform := context.platform_of(host):
+            platform.before_cordon(context, host)
+        host.baseline = remember(context.api, [host.node_name])
+        host.advance("drained")
 
 
-def _ask_platform(step: Step, host: Host) -> None:
-    step.run.platform = platform_of([host])
-    if platforms.call(step, "plan", [host] if host.stage == "planned" else []) and host.restarts:
+def _ask_platform(context: Context, host: Host) -> None:
+    platform = platform_of(context, [host])
+    context.update_run(platform=platform)
+    if platform and platform.plan(context) and host.restarts:
         raise CpuManagerError(
             f"On {host.planned.before.flavor.name} the platform changes its nodes itself.",
             "Run the `rollout` playbook before or after the upgrade.",
@@ -70,35 +78,36 @@ def require_drained(node: Json, pods: list[Json]) -> None:
         raise CpuManagerError(f"{name_of(node)} is not cordoned, so pods can arrive at any time.", remedy, NOT_DRAINED)
 
 
-def apply(step: Step) -> None:
-    for host in step.hosts("drained"):
+def apply(context: Context) -> None:
+    for host in context.hosts("drained"):
         if is_stopped(host.planned.before):
-            _transact(step, host, "change")
+            _transact(context, host, "change")
         else:
-            applying.apply(step)
-    _tell(step)
+            applying.apply(context)
+    _tell(context)
 
 
-def guard(step: Step) -> None:
+def guard(context: Context) -> None:
     """Needs no API server, and changes no setting."""
-    host = step.new_host()
-    variables = host.variables = step.variables
-    change = step.session(host).study(lambda reading: plan_guard(reading, variables.kubelet_version))
+    host = context.add_host(Host(context.task.host))
+    variables = host.variables = context.variables
+    change = context.session(host).study(lambda reading: plan_guard(reading, variables.kubelet_version))
     host.reading = change.before
     host.change = change = require_start(change, variables.allow_unknown)
-    host.findings += change.findings
-    host.stage, host.status = "done", "planned" if change.resets else "unchanged"
-    step.result.update(changed=bool(change.resets), kubelet_version=str(change.before.inputs.version))
-    if change.resets and not step.action.check_mode:
+    host.note(change.findings)
+    host.advance("surveyed")
+    host.decide(has_work=bool(change.resets))
+    context.result.update(changed=bool(change.resets), kubelet_version=str(change.before.inputs.version))
+    if change.resets and not context.task.check_mode:
         if not is_stopped(change.before):
             # What starts now is the installed version, which may not be the one that was asked about.
             require_start(plan_guard(change.before.without_state(change.resets), None), variables.allow_unknown)
-        _transact(step, host, "reset")
+        _transact(context, host, "reset")
         if not host.failed and host.reading:
             _require_accepted(host.reading)
-    elif change.resets and step.action.diff_mode:
-        step.result["diff"] = diff_of(change)
-    _tell(step)
+    elif change.resets and context.task.diff_mode:
+        context.result["diff"] = diff_of(change)
+    _tell(context)
 
 
 def plan_guard(reading: Reading, version: Version | None) -> Change:
@@ -114,12 +123,11 @@ def is_stopped(reading: Reading) -> bool:
     return reading.process is None and (state == "inactive" or (state == "failed" and not has_crashed))
 
 
-def _transact(step: Step, host: Host, purpose: str) -> None:
-    change = host.planned
-    applying.record(step, host, step.session(host).transact(change, purpose, leave_stopped=is_stopped(change.before)))
-    host.stage = "done"
-    if step.action.diff_mode and not host.failed:
-        step.result["diff"] = diff_of(change)
+def _transact(context: Context, host: Host, purpose: str) -> None:
+    applying.transact(context, host, purpose, leave_stopped=is_stopped(host.planned.before))
+    if not host.failed:
+        host.advance("applied")
+        host.advance("done")
 
 
 def _require_accepted(reading: Reading) -> None:
@@ -132,10 +140,10 @@ def _require_accepted(reading: Reading) -> None:
         )
 
 
-def _tell(step: Step) -> None:
+def _tell(context: Context) -> None:
     """The caller's play has no report of ours, and what the platform must be told cannot be left unsaid."""
-    findings = [finding for host in step.hosts() for finding in host.findings]
-    step.result["findings"] = [finding.as_dict() for finding in findings]
+    findings = [finding for host in context.hosts() for finding in findings_of(host, context.task.check_mode)]
+    context.result["findings"] = [finding.as_dict() for finding in findings]
     for finding in findings:
         if finding.severity != "error":
-            step.action.progress(f"{step.action.host}: {finding.severity}: {finding.message} {finding.remedy}")
+            context.task.progress(f"{context.task.host}: {finding.severity}: {finding.message} {finding.remedy}")

@@ -1,0 +1,97 @@
+"""The action behind the roles' tasks. It is all that the steps see of Ansible."""
+
+from __future__ import annotations
+
+import os
+import signal
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+from ansible import constants, context
+from ansible.errors import AnsibleError
+
+from .._cluster.connection import connect
+from .._common.clock import SYSTEM_CLOCK
+from .._common.errors import CpuManagerError
+from .._distributions import all_flavors, all_platforms
+from .._fleet.context import World
+from .._fleet.store import shared_store
+from .._run.failures import TaskTimedOut
+from .._run.runner import run_step
+from .._run.steps import STEPS
+from .base import Action, plain
+
+# Ansible imports this file before it forks, so every task shares this store and finds the imports done.
+_WORLD = World(shared_store(), SYSTEM_CLOCK, connect, all_flavors(), all_platforms())
+_CONTROLLER_PID = os.getpid()
+
+
+class StepAction(Action):
+    argument_spec: ClassVar[dict[str, dict[str, Any]]] = {
+        "step": {"type": "str", "required": True, "choices": list(STEPS)},
+        "options": {"type": "dict", "default": {}},
+    }
+
+    def perform(self, options: dict[str, Any]) -> dict[str, Any]:
+        with _catching_task_timeout():
+            result = run_step(options["step"], options["options"], self, _WORLD)
+        if result.error_line:
+            self.progress(result.error_line, constants.COLOR_ERROR)
+        return result.for_ansible
+
+    @property
+    def whole_play(self) -> bool:
+        return bool(self._task.run_once)
+
+    @property
+    def has_local_connection(self) -> bool:
+        return bool(self._connection.transport == "local")
+
+    @property
+    def forks(self) -> int | None:
+        return context.CLIARGS.get("forks")
+
+    @property
+    def inventory_sources(self) -> Sequence[str]:
+        return context.CLIARGS.get("inventory") or ()
+
+    @property
+    def controller_pid(self) -> int:
+        return _CONTROLLER_PID
+
+    def require_controller(self) -> None:
+        if os.getppid() != _CONTROLLER_PID:
+            raise SystemExit(1)  # the next run takes over
+
+    def variable_names(self) -> Sequence[str]:
+        return [str(name) for name in self.task_vars]
+
+    def extra_variable_names(self) -> Sequence[str]:
+        return [str(name) for name in self._task.get_variable_manager().extra_vars]
+
+    def variable(self, name: str) -> Any:
+        try:
+            return plain(self._templar.template(self.task_vars.get(name)))
+        except AnsibleError as error:
+            raise CpuManagerError(f"{name} cannot be worked out: {error}", "Correct the variable.") from None
+
+    def failed_task_name(self) -> str | None:
+        task = self.task_vars.get("ansible_failed_task")
+        if task is None:
+            return None
+        return str((task.get("name") if isinstance(task, Mapping) else task.name) or "")
+
+
+@contextmanager
+def _catching_task_timeout() -> Iterator[None]:
+    """Ansible's alarm would fail the task, and the run would end without its report."""
+
+    def on_alarm(*_: object) -> None:
+        raise TaskTimedOut
+
+    earlier = signal.signal(signal.SIGALRM, on_alarm)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGALRM, earlier)

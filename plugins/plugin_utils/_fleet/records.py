@@ -1,0 +1,57 @@
+"""The run, its hosts and its findings in the store."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from .._common.findings import Finding
+from .host import Host
+from .run import Run
+from .store import Store
+
+_HOST = "host/"
+
+
+class Records:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def run(self) -> Run | None:
+        return self.store.load("run")
+
+    def save_run(self, run: Run | None) -> None:
+        self.store.save("run", run)
+
+    def host(self, name: str) -> Host | None:
+        return self.store.load(_HOST + name)
+
+    def save_host(self, host: Host) -> None:
+        self.store.save(_HOST + host.name, host)
+
+    def host_names(self) -> list[str]:
+        keys = self.store.keys()
+        return sorted(key.removeprefix(_HOST) for key in keys if key.startswith(_HOST))
+
+    def hosts(self) -> list[Host]:
+        return [host for host in map(self.host, self.host_names()) if host]
+
+    def findings(self) -> list[Finding]:
+        """Those that are about no one host."""
+        return self.store.load("findings") or []
+
+    def note(self, findings: Iterable[Finding]) -> None:
+        if added := list(findings):
+            self.store.update("findings", lambda earlier: list(dict.fromkeys([*(earlier or ()), *added])))
+
+    @property
+    def halted(self) -> bool:
+        return bool(self.store.load("halted"))
+
+    def halt(self) -> None:
+        self.store.save("halted", True)
+
+    def close_run(self) -> None:
+        """A later play of the same process may use the roles. The hosts stay, for the run's last task."""
+        for key in self.store.keys():  # noqa: SIM118 - no dict
+            if not key.startswith(_HOST):
+                self.store.save(key, None)

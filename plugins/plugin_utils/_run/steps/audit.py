@@ -1,0 +1,86 @@
+"""What only the cluster knows of the audited hosts. An audit does without it if it must."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..._change import diagnosis
+from ..._cluster.client import concurrently
+from ..._cluster.connection import NO_CLUSTER
+from ..._cluster.kubelet_api import live_settings
+from ..._cluster.lock import LOCK_HELD
+from ..._cluster.nodes import NodeIndex, name_of
+from ..._cluster.objects import timestamp
+from ..._common.errors import CpuManagerError
+from ..._common.findings import Finding, Severity
+from ..._fleet.context import Context
+from ..._fleet.host import Host, SeenNode
+from ..._fleet.locking import read_lock
+from ..._kubelet.fields import CHOICES
+from ..._kubelet.settings import configz_differences
+from ..matching import node_of, not_ready
+from .plan import note_platform_drift
+
+# The kubelet fills other fields in by itself.
+_COMPARED_EVEN_IF_UNSET = (*CHOICES, "reservedSystemCPUs", "cpuManagerPolicyOptions")
+
+
+def audit(context: Context) -> None:
+    if context.run.platform:
+        context.run.platform.audit(context, [])
+        _note_lock(context)
+        return
+    hosts = context.hosts("unchanged")
+    if not hosts:
+        return
+    for name in sorted({name for host in hosts if (name := host.latest.flavor.platform)}):
+        own = [host for host in hosts if host.latest.flavor.platform == name]
+        context.world.platforms[name]().audit(context, own)
+    try:
+        _compare_with_nodes(context, hosts, NodeIndex(context.api.items("/api/v1/nodes")))
+    except CpuManagerError as error:
+        severity: Severity = "info" if error.code == NO_CLUSTER else "warning"
+        context.note([_not_checked("Nodes were not compared with the cluster.", error, severity)])
+        return
+    note_platform_drift(context, [(host, host.latest) for host in hosts])
+    _note_lock(context)
+
+
+def _compare_with_nodes(context: Context, hosts: Sequence[Host], index: NodeIndex) -> None:
+    for host in hosts:
+        try:
+            node = node_of(host, index)
+        except CpuManagerError as error:
+            host.note([error.code.finding(error.message, error.remedy, severity="warning")])
+        else:
+            host.node, host.seen = name_of(node), SeenNode.of(node)
+            host.note(not_ready(node))
+
+    api, running = context.api, [host for host in hosts if host.node and not host.latest.is_down]
+    for host, live in zip(running, concurrently(lambda host: live_settings(api, host.node_name), running), strict=True):
+        code = diagnosis.RESTART_PENDING
+        told = any((finding.code, finding.severity) == (code.name, "warning") for finding in host.findings)
+        in_files = {**dict.fromkeys(_COMPARED_EVEN_IF_UNSET), **host.latest.settings}
+        if live is not None and not told and (drift := configz_differences(in_files, live)):
+            remedy = "Run `rollout` with the settings that you want, before a restart applies the files unchecked."
+            host.note([code.finding(f"The running kubelet differs from its files: {'; '.join(drift)}.", remedy)])
+
+
+def _note_lock(context: Context) -> None:
+    try:
+        held = read_lock(context)
+    except CpuManagerError as error:
+        context.note([_not_checked("The rollout's lock was not read.", error, "info")])
+        return
+    if held is None:
+        return
+    if held.is_stale(context.api.now()):
+        message = f"The run of {held.holder} has died and left its lock."
+    else:
+        message = f"{held.holder} holds the lock until {timestamp(held.expires_at)}: it is running, or was killed."
+    remedy = "Unless it is still running, run its command again: that finishes its nodes and frees the lock."
+    context.note([LOCK_HELD.finding(message, remedy, severity="warning")])
+
+
+def _not_checked(what: str, error: CpuManagerError, severity: Severity) -> Finding:
+    return error.code.finding(f"{what} {error.message}", error.remedy, severity=severity)

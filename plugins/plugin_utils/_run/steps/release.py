@@ -1,0 +1,152 @@
+"""Putting a wave back in service. The cordon goes first, and our mark only once the node is proven with its pods."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from ..._cluster import cordon
+from ..._cluster.client import ApiClient, concurrently
+from ..._cluster.displaced import NOT_REPLACED
+from ..._cluster.nodes import read_node
+from ..._cluster.verification import Check, Expectation, Subject
+from ..._cluster.waiting import patiently
+from ..._cluster.workloads import POD_STUCK
+from ..._common.checks import CheckResult
+from ..._common.errors import CpuManagerError
+from ..._fleet.context import Context
+from ..._fleet.host import Host, SeenNode
+from ..._fleet.host_checks import checks_where, run_checks, subject_of, verification_for
+from ..._fleet.locking import confirm_lock
+from ..._fleet.stages import UNPROVEN
+from ..failures import UNFINISHED
+
+# These may be no fault of the node, and a cordon would only keep the pods from running.
+_NO_REASON_TO_CORDON = (NOT_REPLACED.name, POD_STUCK.name)
+
+
+def uncordon(context: Context) -> None:
+    """Also after a halt: a node that is healthy goes back in service."""
+    hosts = context.hosts("inspected")
+    if not hosts:
+        return
+    with reading_back(context, hosts):
+        run_checks(context, hosts, _checks_while_cordoned(), verification_for(context))
+        hosts = context.hosts("inspected")
+        _write(context, cordon.uncordon, hosts)
+        for host in hosts:
+            host.advance("uncordoned")
+        run_checks(context, hosts, _checks_while_cordoned(), verification_for(context, watch=True))
+        _cordon_again(context, hosts)
+        hosts = [host for host in hosts if not _must_stay_out(host)]
+        run_checks(context, hosts, _checks_once_open(), verification_for(context))
+        _cordon_again(context, hosts)
+
+
+def release(context: Context) -> None:
+    hosts = [host for host in context.hosts() if host.reached("cordoned") and host.stage != "done"]
+    if hosts:
+        with reading_back(context, hosts):
+            _cordon_again(context, hosts)
+            _reopen_unchanged(context, [host for host in hosts if _is_as_before(host)])
+            _release_proven(context, hosts)
+    if not context.operation.is_playbook:
+        context.errors += [error for host in hosts for error in host.errors]
+
+
+def release_and_fail(context: Context) -> None:
+    """For the `node` role's rescue, which must not make a failure look like a success."""
+    release(context)
+    context.errors += [error for host in context.hosts() for error in host.errors]
+    if not context.errors:
+        context.fail([UNFINISHED.finding("A task failed on this node.", "See the error above.")])
+
+
+@contextmanager
+def reading_back(context: Context, hosts: Sequence[Host]) -> Iterator[None]:
+    """Whatever became of our writes, the report tells what the Nodes say."""
+
+    def read(host: Host) -> None:
+        with suppress(CpuManagerError):  # the last that was seen then stands
+            host.seen = SeenNode.of(read_node(api, host.node_name))
+
+    api = context.api
+    try:
+        yield
+    finally:
+        concurrently(read, hosts)
+
+
+def _release_proven(context: Context, wave: Sequence[Host]) -> None:
+    checks = checks_where(lambda check: check.needs == "api" and not check.once)
+    run_checks(context, context.hosts("rechecked"), checks, verification_for(context))
+    _cordon_again(context, wave)
+    proven = context.hosts("rechecked")
+    # Pods that wait for a failed node of this wave must not be forgotten by the run that resumes it.
+    unfinished = len(proven) < len(wave)
+    _write(context, cordon.release, [host for host in proven if not (unfinished and _has_waiting_pods(host.checks))])
+    for host in proven:
+        host.advance("done")
+
+
+def _is_as_before(host: Host) -> bool:
+    """This run has not changed it. An interrupted one may have, and then only the next run can prove it."""
+    if host.seen and not host.seen.marked:
+        return False  # released already
+    if host.stage == "rolled_back":
+        return True
+    before = host.planned.before
+    was_sound = host.restarts and not before.is_down and not before.snapshot.journal["interrupted"]
+    return host.stage in ("cordoned", "drained", "aborted") and was_sound
+
+
+def _reopen_unchanged(context: Context, hosts: Sequence[Host]) -> None:
+    """The results stay out of the report, which keeps those that have stopped the change."""
+    if not hosts:
+        return
+    subjects = {host.name: _as_before(context, host) for host in hosts}
+    verification = verification_for(context)
+    verification.run(_checks_while_cordoned(), list(subjects.values()))
+    healthy = [host for host in hosts if not subjects[host.name].failed]
+    _write(context, cordon.uncordon, healthy)
+    verification.run(_checks_once_open(), [subjects[host.name] for host in healthy])
+    _write(context, cordon.release, [host for host in healthy if not _has_waiting_pods(subjects[host.name].results)])
+    for host in hosts:
+        host.note(replace(finding, severity="warning") for finding in subjects[host.name].findings)
+
+
+def _as_before(context: Context, host: Host) -> Subject:
+    restarted_at = subject_of(context, host).expected.restarted_at if host.stage == "rolled_back" else None
+    return Subject(host.node_name, Expectation(restarted_at), host.baseline)
+
+
+def _has_waiting_pods(results: Mapping[str, CheckResult]) -> bool:
+    return any(results[check.name].result != "passed" for check in _checks_once_open())
+
+
+def _must_stay_out(host: Host) -> bool:
+    return any(error.code not in _NO_REASON_TO_CORDON for error in host.errors)
+
+
+def _cordon_again(context: Context, hosts: Sequence[Host]) -> None:
+    """A changed node that has failed must not take pods, which a controller would send there again and again."""
+    changed = [host for host in hosts if host.stage in UNPROVEN and host.drains and _must_stay_out(host)]
+    _write(context, cordon.cordon, changed)
+
+
+def _write(context: Context, write: Callable[[ApiClient, str], bool], hosts: Sequence[Host]) -> None:
+    if not hosts:
+        return
+    confirm_lock(context)
+    api, timeout = context.api, context.variables.verify_timeout
+    if any(patiently(lambda: concurrently(lambda host: write(api, host.node_name), hosts), timeout, context.tick)):
+        context.result["changed"] = True
+
+
+def _checks_while_cordoned() -> list[Check]:
+    return checks_where(lambda check: check.needs == "api" and not check.once and not check.needs_open_node)
+
+
+def _checks_once_open() -> list[Check]:
+    return checks_where(lambda check: check.needs_open_node)

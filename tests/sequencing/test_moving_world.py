@@ -1,0 +1,217 @@
+"""A second event, a rerun, or a world that moves during the run."""
+
+import json
+
+import pytest
+
+from tests.lab.faults.holds import ROLLOUT_STEPS
+from tests.unit.snapshots import CONFIG, STATE
+
+from .memory_ansible import Killed
+from .memory_cluster import LOCK
+from .memory_machine import DROP_IN
+from .memory_site import STATIC, at
+
+W1 = {**STATIC, "hosts": "w1"}
+MARKS = ["cpu-manager.nodeops/baseline", "cpu-manager.nodeops/in-progress"]
+
+
+def kill():
+    raise Killed
+
+
+def held(step, event):
+    return {"before_task": at(ROLLOUT_STEPS[step], event)}
+
+
+def append(machine, path, text):
+    return lambda: machine.files.update({path: machine.files[path] + text})
+
+
+def checks(result, host="w1"):
+    (node,) = [node for node in result.report["nodes"] if node["host"] == host]
+    return {check["name"]: check["result"] for check in node["checks"]}
+
+
+def take_lock(site):
+    data = site.cluster.config_maps[LOCK]["data"]
+    record = json.loads(data["lock"])
+    data["lock"] = json.dumps({**record, "holder": {**record["holder"], "run_id": "another", "machine": "elsewhere"}})
+
+
+@pytest.mark.parametrize("step", ["drained", "applied", "verified", "inspected"])
+@pytest.mark.parametrize("text", ["maxPods: [110\n", "memoryManagerPolicy: Static\n"])
+def test_a_file_that_turns_fatal_fails_the_run_and_stops_no_kubelet(site, step, text):
+    w1 = site.machines["w1"]
+    result = site.run("rollout", W1, **held(step, append(w1, CONFIG, text)))
+    assert result.rc == 2 and result.report["failed"] and result.report["finished"]
+    assert result.statuses == {"w1": "refused" if step == "drained" else "failed"}
+    assert w1.running and site.cluster.is_cordoned("w1") == (step != "drained") == result.report["nodes"][0]["cordoned"]
+
+
+def test_an_edit_of_our_drop_in_fails_the_run_and_the_report_shows_what_runs(site):
+    w1 = site.machines["w1"]
+
+    def edit():
+        w1.files[DROP_IN] = w1.files[DROP_IN].replace('"0"', '"1"')
+
+    result = site.run("rollout", W1, **held("applied", edit))
+    assert result.rc == 2 and DROP_IN in result.said("files_edited_meanwhile")
+    assert result.report["nodes"][0]["after"]["reserved_cpus"] == "0"
+
+
+@pytest.mark.parametrize("step", ["applied", "verified", "inspected"])
+def test_a_kubelet_that_stops_is_rolled_back_before_any_uncordon(site, step):
+    w1, open_at_restart = site.machines["w1"], []
+    w1.on_restart = lambda machine: open_at_restart.append(not site.cluster.is_cordoned("w1"))
+    result = site.run("rollout", W1, **held(step, w1.stop))
+    assert result.rc == 2 and result.statuses == {"w1": "rolled_back"} and not any(open_at_restart)
+    assert w1.running["cpuManagerPolicy"] == "none" and not site.cluster.is_cordoned("w1")
+    assert site.cluster.marks("w1") == []
+
+
+@pytest.mark.parametrize("step", ["applied", "inspected"])
+def test_a_runtime_that_stops_fails_the_run(site, step):
+    result = site.run("rollout", W1, **held(step, lambda: setattr(site.machines["w1"], "runtime_is_up", False)))
+    assert result.rc == 2 and checks(result)["runtime"] == "failed" and site.cluster.is_cordoned("w1")
+
+
+def test_a_state_that_is_written_after_the_uncordon_is_judged(site):
+    w1 = site.machines["w1"]
+    write = at("Verify the node again, now that it takes pods", lambda: w1.files.update({STATE: "{"}))
+    result = site.run("rollout", W1, before_task=write)
+    assert result.rc == 2 and "next_start_fails" in result.codes and site.cluster.is_cordoned("w1")
+    assert "next_start_fails" in site.run("repair", {"hosts": "w1"}).codes
+
+
+def test_our_own_damage_is_not_the_baseline_of_the_rerun(site):
+    site.cluster.agent_needs_none = True
+    for _ in range(2):
+        result = site.run("rollout", W1)
+        assert result.rc == 2 and "shop/agent-" in result.said("pod_not_back")
+    assert site.run("rollback", {"hosts": "w1"}).rc == 0
+    assert site.cluster.ready("agent") == 3 and site.cluster.marks("w1") == []
+
+
+@pytest.mark.parametrize("step", ["drained", "applied", "inspected", None])
+@pytest.mark.parametrize("playbook", ["rollout", "rollback"])
+def test_a_resumed_run_remembers_the_displaced_workloads(site, playbook, step):
+    if playbook == "rollback":
+        assert site.run("rollout", STATIC).rc == 0
+    host = next(name for name in site.machines if site.cluster.pods_of("web", name))
+    variables = {**STATIC, "hosts": host}
+    site.cluster.web_cannot_start = True
+    assert site.run(playbook, variables, **(held(step, kill) if step else {})).rc != 0
+    site.outwait_lock()
+
+    assert "workload_not_recovered" in site.run(playbook, variables).codes
+    assert not site.cluster.is_cordoned(host) and site.cluster.marks(host) == MARKS
+    site.cluster.web_cannot_start = False
+    assert site.run(playbook, variables).rc == 0 and site.cluster.marks(host) == []
+
+
+def test_pods_that_are_rejected_after_the_uncordon_get_the_node_cordoned_again(site):
+    for name in ("w2", "w3"):
+        site.cluster.set_cordon(name, True)
+    site.cluster.static_rejects_web = True
+    result = site.run("rollout", W1)
+    assert result.rc == 2 and {"pod_rejected", "left_cordoned"} <= set(result.codes)
+    assert site.cluster.is_cordoned("w1")
+
+
+def test_a_node_that_was_never_cordoned_is_not_said_to_stay_so(site):
+    site.cluster.agent_needs_none = True
+    result = site.run("rollout", {**W1, "drain": False})
+    assert "left_unproven" in result.codes and "left_cordoned" not in result.codes
+
+
+@pytest.mark.parametrize("cordons_again", [False, True])
+def test_a_node_that_was_uncordoned_is_not_restarted_under_fresh_pods(site, cordons_again):
+    def uncordon():
+        site.cluster.set_cordon("w1", False)
+        site.cluster.set_cordon("w1", cordons_again)
+
+    for name in ("w2", "w3"):
+        site.cluster.set_cordon(name, True)
+    result = site.run("rollout", W1, **held("drained", uncordon))
+    assert result.rc == 2 and "no_longer_drained" in result.codes and site.machines["w1"].starts == 1
+    assert site.cluster.is_cordoned("w1") == cordons_again
+
+
+@pytest.mark.parametrize("step", ["locked", "drained", "applied", "inspected"])
+def test_a_run_that_has_lost_its_lock_touches_nothing_more(site, step):
+    seen = {}
+
+    def lose():
+        take_lock(site)
+        seen.update(writes=len(site.cluster.writes), starts=site.machines["w1"].starts)
+
+    result = site.run("rollout", W1, **held(step, lose))
+    assert result.rc == 2 and "lock_lost" in result.codes and site.is_locked
+    assert seen == {"writes": len(site.cluster.writes), "starts": site.machines["w1"].starts}
+
+
+@pytest.mark.parametrize("marks", [MARKS, MARKS[1:]], ids=["ours", "as 0.1.0 left them"])
+def test_rollback_only_releases_a_node_that_the_killed_run_did_not_change(site, marks):
+    w1 = site.machines["w1"]
+    assert site.run("rollout", W1).rc == 0
+    site.run("rollout", {**W1, "reserved_cpus": "1"}, **held("drained", kill))
+    metadata = site.cluster.nodes["w1"]["metadata"]
+    metadata["annotations"] = {name: metadata["annotations"][name] for name in marks}
+    site.outwait_lock()
+
+    released = site.run("rollback", {"hosts": "w1"})
+    assert (released.rc, released.statuses) == (0, {"w1": "unchanged"}) and "only_released" in released.codes
+    assert w1.running["cpuManagerPolicy"] == "static" and not site.cluster.is_cordoned("w1")
+    assert site.run("rollback", {"hosts": "w1"}).rc == 0 and w1.running["cpuManagerPolicy"] == "none"
+
+
+def test_a_killed_run_leaves_a_report_that_says_so_and_audit_sees_the_rest(site):
+    assert site.run("rollout", W1).rc == 0
+    killed = site.run("rollout", {**W1, "reserved_cpus": "1"}, **held("drained", kill))
+    assert killed.report["failed"] and killed.codes == ["run_unfinished"]
+    site.machines["w2"].stop()
+    site.outwait_lock()
+
+    audit = site.run("audit")
+    warnings = {(each["code"], each["node"]) for each in audit.report["findings"] if each["severity"] == "warning"}
+    assert {("left_cordoned", "w1"), ("lock_held", None), ("node_not_ready", "w2")} <= warnings
+
+
+def test_files_that_the_kubelet_has_not_read_are_not_taken_for_running(site):
+    w1 = site.machines["w1"]
+    append(w1, CONFIG, 'reservedSystemCPUs: "1"\n')()
+    assert "restart_pending" in site.run("audit").codes
+    assert site.run("rollout", {"hosts": "w1", "reserved_cpus": "1"}).statuses == {"w1": "changed"}
+    assert w1.running["reservedSystemCPUs"] == "1"
+
+
+def test_a_probe_without_permission_is_refused_before_the_first_cordon(site):
+    site.cluster.forbidden = ["POST .*/default/pods$"]
+    result = site.run("rollout", {**STATIC, "probe_image": "busybox"})
+    assert result.rc == 2 and "probe_not_allowed" in result.codes
+    assert not [path for _, path in site.cluster.writes if "/nodes/" in path]
+
+
+def test_going_back_to_none_names_the_pods_that_may_stay_pinned(site):
+    assert site.run("rollout", W1).rc == 0
+    result = site.run("rollout", {"hosts": "w1", "policy": "none"})
+    assert result.rc == 0 and checks(result)["pinned cpusets"] == "not_checked"
+    assert "shop/agent-" in result.said("stale_cpuset") and "shop/web-" not in result.said("stale_cpuset")
+
+
+def test_repair_takes_the_inventory_s_settings_only_as_a_last_resort_and_reports_what_it_cannot_check(site):
+    site.inventory.update(STATIC)
+    w1 = site.machines["w1"]
+    w1.files[STATE] = "{"
+    w1.start()
+    result = site.run("repair", {"hosts": "w1"})
+    assert result.rc == 0 and w1.running["cpuManagerPolicy"] == "none"
+    assert (checks(result)["ready"], checks(result)["next start"]) == ("not_checked", "passed")
+
+    w1.stop()
+    assert site.run("repair", W1).rc == 0 and w1.running["cpuManagerPolicy"] == "static"
+
+
+def test_a_flavor_that_we_do_not_know_is_refused_with_those_that_we_do(site):
+    assert "kubeadm" in site.run("audit", {"flavor": "gentoo"}).said("bad_input")
