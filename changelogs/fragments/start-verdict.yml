@@ -3,7 +3,8 @@ minor_changes:
   - start_verdict - add ``workload_partitioning`` for OpenShift. On an OpenShift 4 node it is detected.
   - >-
     The start verdict warns where uneven cores or sockets let the kubelet pin a pod to a reserved CPU
-    (``reserved_cpus_exposed``), and about a setting that another one overrides (``setting_without_effect``).
+    (``reserved_cpus_exposed``) or to another pod's (``uneven_cores``), and about a setting that another one overrides
+    (``setting_without_effect``).
 bugfixes:
   - >-
     The start verdict passed a kubelet with an unknown, removed or split flag. On a vendor's build it now gives no

@@ -94,6 +94,7 @@ WRITTEN_STATES = {
         STATIC,
         {"cpus": HYBRID, "state": static_state("0-1,4-5", {"one": {"app": "2"}, "other": {"app": "2-3"}})},
     ),
+    "one of those pods is gone": (STATIC, {"cpus": HYBRID, "state": static_state("0-2,4-5", {"pod": {"app": "2-3"}})}),
     "no shared CPU": (STRICT, {"state": static_state("", {"pod": {"app": "1-7"}})}),
     "one shared CPU": (STRICT, {"state": static_state("1", {"pod": {"app": "2-7"}})}),
     "only the reserved CPU is shared": (STATIC, {"state": static_state("0", {"pod": {"app": "1-7"}})}),
@@ -139,4 +140,5 @@ def test_a_kubelet_starts_once_the_remedy_is_followed(version, code):
     for changes in ways:
         reset = {KEY_OF_FILE[name]: None for name in verdict["resets"]}
         after, observed = start_and_compare({**followed(case, changes), **reset})
-        assert (observed["starts"], after["findings"]) == (True, []), remedy
+        assert observed["starts"], remedy
+        assert {finding["code"] for finding in after["findings"]} <= {"uneven_cores"}, remedy

@@ -68,9 +68,8 @@ _FLAGS_BY_LIFETIME = {
     """,
     (16, 24): "cni-cache-dir",
     (20, 24): "experimental-logging-sanitization",
-    (9, 26): """
-        alsologtostderr experimental-kernel-memcg-notification log-backtrace-at log-dir logtostderr stderrthreshold
-    """,
+    (9, 25): "experimental-kernel-memcg-notification",
+    (9, 26): "alsologtostderr log-backtrace-at log-dir logtostderr stderrthreshold",
     (13, 26): "log-file",
     (15, 26): "log-file-max-size skip-headers skip-log-headers",
     (16, 26): "add-dir-header",

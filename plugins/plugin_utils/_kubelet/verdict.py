@@ -17,7 +17,7 @@ from .machine import Machine
 from .memory_checkpoint import MEMORY_STATE_FILE
 from .memory_rules import MEMORY_UNKNOWN, check_memory_state, memory_findings
 from .options import topology_findings
-from .uneven_cores import exposure_findings
+from .uneven_cores import uneven_findings
 
 __all__ = ["Machine", "Verdict", "predict_start"]
 
@@ -71,7 +71,7 @@ def predict_start(
     config_starts = False if errors_in(findings) else None if _in_doubt(findings) else True
     if config_starts is not False:
         findings += _second_start(setup, machine, inputs, effective)
-        findings += exposure_findings(effective, machine, setup.reserved)
+        findings += uneven_findings(effective, machine, setup.reserved)
 
     directory = root_dir.rstrip("/")
     by_file = {

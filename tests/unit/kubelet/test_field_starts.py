@@ -2,6 +2,7 @@
 
 import json
 import random
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -35,7 +36,7 @@ def test_a_fatal_configuration(name, said):
 
 def test_hybrid_cores():
     verdict = start_verdict(CASES["hybrid-cores"])
-    assert (verdict["starts"], [finding["severity"] for finding in verdict["findings"]]) == (True, ["warning"])
+    assert (verdict["starts"], {finding["severity"] for finding in verdict["findings"]}) == (True, {"warning"})
     assert "Threads per core are uneven, so the kubelet can hand the reserved CPUs 0 to" in words(verdict)
 
 
@@ -55,7 +56,8 @@ def test_hybrid_cores():
 )
 def test_which_reservations_are_exposed(cpus, reserved, safe):
     config = {**STATIC, "reservedSystemCPUs": reserved}
-    remedies = [ways_to_follow(finding["remedy"]) for finding in judge(config, cpus=cpus)["findings"]]
+    findings = judge(config, cpus=cpus)["findings"]
+    remedies = [ways_to_follow(found["remedy"]) for found in findings if found["code"] == "reserved_cpus_exposed"]
     assert remedies == ([[{"reservedSystemCPUs": safe}]] if safe else [])
     assert judge(config, "1.21", cpus=cpus)["findings"] == []
 
@@ -136,9 +138,13 @@ def test_workload_partitioning_elsewhere():
         judge(STATIC, workload_partitioning=True)
 
 
-def test_no_pod_gets_a_reserved_cpu_without_the_warning():
+def test_even_cores_get_no_warning():
+    assert [codes(judge(STATIC, cpus=cpus)) for cpus in (rows(), rows(2, 3), rows(2, 4, 1))] == [[], [], []]
+
+
+def test_no_pod_gets_a_reserved_or_pinned_cpu_without_a_warning():
     """The admission model, which real kubelets judge, is the witness."""
-    draw, handed_out = random.Random(1), 0
+    draw, seen = random.Random(1), Counter()
     for _ in range(200):
         cpus = [row for row in rows(draw.choice((1, 2)), 3) if row[0] == 0 or draw.random() < 0.8]
         reserved = frozenset(draw.sample([row[0] for row in cpus], min(draw.randint(1, 3), len(cpus))))
@@ -147,8 +153,10 @@ def test_no_pod_gets_a_reserved_cpu_without_the_warning():
         limits = [{"cpu": str(draw.randint(1, 6)), "memory": "1Mi"} for _ in range(5)]
         pods = [{"spec": {"containers": [{"name": "app", "resources": {"limits": each}}]}} for each in limits]
         verdicts = pin_verdict({**case, "pods": pods})["pods"]
-        pinned = [container["cpus"] or "" for pod in verdicts for container in pod["containers"].values()]
-        if any(reserved & parse_cpuset(cpus) for cpus in pinned):
-            handed_out += 1
-            assert codes(start_verdict(case)) == ["reserved_cpus_exposed"], case
-    assert handed_out > 20
+        pinned = [parse_cpuset(each["cpus"] or "") for pod in verdicts for each in pod["containers"].values()]
+        holders = Counter(cpu for cpus in pinned for cpu in cpus)
+        due = {"reserved_cpus_exposed"} if reserved & set(holders) else set()
+        due |= {"uneven_cores"} if any(holders[cpu] > 1 for cpu in set(holders) - reserved) else set()
+        assert due <= set(codes(start_verdict(case))), case
+        seen.update(due)
+    assert min(seen["reserved_cpus_exposed"], seen["uneven_cores"]) > 10
