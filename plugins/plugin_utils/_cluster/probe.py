@@ -157,7 +157,7 @@ def require_probe_allowed(api: ApiClient, node: str, image: str, namespace: str)
         raise CpuManagerError(
             f"The probe pod cannot run in the namespace {namespace}: {error.detail}.",
             "Bind the role cpu-manager-probe of examples/rbac.yml there, choose another cpu_manager_probe_namespace, "
-            "or leave out cpu_manager_probe_image.",
+            "or run the playbook without cpu_manager_probe_image.",
             PROBE_REFUSED,
         ) from None
 

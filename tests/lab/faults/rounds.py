@@ -38,7 +38,7 @@ systemctl stop kubelet; rm -f /run/state; cp -p $state /run/state
 if [ "$was" = inactive ]; then systemctl stop kubelet; rm -f $state; cp -p /run/state $state; fi
 [ -n "$started" ]
 """
-_RESET = f"""
+RESET = f"""
 systemctl stop kubelet
 rm -rf /run/hold /etc/kubernetes/kubelet.conf.d /var/lib/nodeops-cpu-manager /var/lib/kubelet/cpu_manager_state
 {_START}
@@ -95,7 +95,7 @@ def play(site: Site, cells: Round, api_path: injections.ApiPath) -> Played:
 def _reset(site: Site, targets: list[Node]) -> None:
     def reset(node: Node) -> None:
         node.write(holds.ENV_FILE, ORIGINAL)
-        node.run(_RESET)
+        node.run(RESET)
         node.wait_ready()
 
     for node in site.nodes:

@@ -46,7 +46,7 @@ def pods(verification: Verification, subjects: Sequence[Subject]) -> Iterator[Ch
         elif subject.baseline:
             yield CheckResult("pods", "passed", "the pods that stayed are Ready, and none was rejected", own)
         else:
-            detail = "no pod was newly rejected or is stuck; there is no `pods_before` to compare with"
+            detail = "no pod was newly rejected or is stuck; the pods before the change are not known"
             yield CheckResult("pods", "passed", detail, own)
 
 
@@ -60,7 +60,7 @@ def workloads(verification: Verification, subjects: Sequence[Subject]) -> Iterat
     for subject in subjects:
         own = _about(subject, findings)
         if subject.baseline is None:
-            yield CheckResult.not_applicable("workloads", "no `pods_before` was given")
+            yield CheckResult.not_applicable("workloads", "the pods before the change are not known")
         elif errors_in(own):
             yield failed_by("workloads", own)
         elif own:
@@ -74,7 +74,7 @@ def workloads(verification: Verification, subjects: Sequence[Subject]) -> Iterat
 def probe(verification: Verification, subject: Subject) -> CheckResult:
     asked = subject.probe
     if asked is None:
-        return CheckResult.not_applicable("probe", "no `probe_image` was given, or this is check mode")
+        return CheckResult.not_applicable("probe", "no probe image was given, or this is check mode")
     api, timeout, tick = verification.api, verification.pods_timeout, verification.tick
     result = run_probe(api, subject.node, asked.image, timeout, tick, asked.namespace, asked.cpus, asked.reserved)
     if result.result != "not_checked":

@@ -179,7 +179,7 @@ def _require_possible_on_3_9(settings: Settings, group: str | None) -> None:
     if settings.get("cpuManagerPolicy") == "static" and not settings.get("featureGates", {}).get("CPUManager"):
         raise CpuManagerError(
             "OpenShift 3.9 ignores the static policy without the feature gate CPUManager.",
-            "Add `featureGates: {CPUManager: true}` to the settings (cpu_manager_settings).",
+            "Add `featureGates: {CPUManager: true}` to cpu_manager_settings (the modules' `settings`).",
         )
 
 

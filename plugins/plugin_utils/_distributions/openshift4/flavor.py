@@ -77,5 +77,5 @@ class OpenShift4(Systemd):
         text = file_text(rendered, KUBELET_CONF) if rendered else None
         if text is None:
             return None
-        remedy = f"Put back {KUBELET_CONF} as the operator wrote it, and make the change with cpu_manager_pool."
+        remedy = f"Put back {KUBELET_CONF} as the operator wrote it, and run `rollout` with cpu_manager_pool."
         return snapshot.with_files({KUBELET_CONF: text}), f"the operator applies {desired}", remedy

@@ -73,7 +73,7 @@ class Cluster:
         if not (found.get("spec") or {}).get(_CONFIG):
             raise CpuManagerError(
                 f"Rancher did not provision {cluster_id} with RKE1, so it does not own the kubelet's arguments.",
-                "For an imported RKE1 cluster, set cpu_manager_flavor=rke1.",
+                "For an imported RKE1 cluster, run `rollout` with cpu_manager_flavor=rke1.",
                 NOT_RKE1,
             )
         return cls(found)

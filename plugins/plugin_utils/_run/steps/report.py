@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ..._cluster.kubelet_api import live_settings
+from ..._cluster.waiting import ticking
 from ..._common.errors import CpuManagerError
 from ..._common.findings import SEVERITIES, Finding, errors_in
 from ..._common.wording import counted, some
@@ -12,6 +14,7 @@ from ..._fleet.host import Host
 from ..._fleet.locking import release_lock
 from ..._fleet.stages import UNPROVEN
 from ..._fleet.variables import PREFIX
+from ..._planning import lost_pinning, read_cluster
 from ..._report.files import write_report
 from ..._report.model import NodeReport, Report
 from ..._report.terminal import render_text
@@ -33,6 +36,8 @@ def report(context: Context) -> None:
     with recording_failure(context):
         if run.platform:
             run.platform.conclude(context)
+    with recording_failure(context):
+        _note_lost_pinning(context, hosts)
     with recording_failure(context):
         release_lock(context)
     context.save()
@@ -82,6 +87,24 @@ def _fail_unfinished(context: Context, hosts: list[Host]) -> None:
     for host in unfinished:
         if host.stage in UNPROVEN:
             context.fail_host(host, [UNFINISHED.finding("The run has ended before this node was proven.", remedy)])
+
+
+def _note_lost_pinning(context: Context, hosts: list[Host]) -> None:
+    """Only now: until the last wave, a pod on a node without the policy may still be moved again."""
+    workloads = context.run.capacity.pinned_workloads if context.run.capacity else ()
+    if not workloads or not any(host.reached("cordoned") or host.reached("applied") for host in hosts):
+        return
+
+    def is_static(node: str) -> bool | None:
+        live = live_settings(context.api, node)
+        return None if live is None else live.get("cpuManagerPolicy") == "static"
+
+    try:
+        with ticking(context.tick, "looking for workloads that have lost their pinning"):
+            context.note(lost_pinning(workloads, read_cluster(context.api), is_static))
+    except CpuManagerError as error:
+        message = f"Whether workloads have lost their pinning was not checked. {error.message}"
+        context.note([error.code.finding(message, error.remedy, severity="warning")])
 
 
 def _report_of(context: Context, hosts: list[Host]) -> Report:
