@@ -34,7 +34,7 @@ rules:
   # kubeadm: compare nodes with the cluster's kubelet configuration.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [kubelet-config], verbs: [get]}
   # The kubelet's /configz and /pods. This opens its whole API, commands in containers included.
-  # Without it, the checks `configuration` and `static_pods` are reported as not checked.
+  # Without it, the checks `configuration`, `static_pods` and `runtime` are reported as not checked.
   - {apiGroups: [""], resources: [nodes/proxy], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -106,7 +106,10 @@ checks:
   elements: dict
   contains:
     name:
-      description: V(ready), V(configuration), V(allocatable), V(static_pods), V(pods), V(workloads) or V(probe).
+      description:
+        - V(ready), V(configuration), V(allocatable), V(static_pods), V(pods), V(workloads), V(probe) or V(runtime).
+        - V(stable process), V(state file), V(next start) and V(pinned cpusets) need a login on the node, so only the
+          playbooks and roles make them.
       type: str
     result:
       description: V(passed), V(failed) or V(not_checked).
