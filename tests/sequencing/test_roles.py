@@ -42,7 +42,7 @@ def test_without_a_limit_the_play_s_own_pace_holds_with_a_warning(site):
 
 @each_way
 def test_max_nodes_holds_across_batches(site, roles):
-    result = site.run([role_play(*roles, serial=1), role_play("report")], {**STATIC, "max_nodes": 2})
+    result = site.run([role_play(*roles, "report", serial=1)], {**STATIC, "max_nodes": 2})
     assert result.rc == 0 and converted(site) == ["w1", "w2"] and result.statuses["w3"] == "deferred"
 
 

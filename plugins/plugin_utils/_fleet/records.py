@@ -52,6 +52,5 @@ class Records:
 
     def close_run(self) -> None:
         """A later play of the same process may use the roles. The hosts stay, for the run's last task."""
-        for key in self.store.keys():  # noqa: SIM118 - no dict
-            if not key.startswith(_HOST):
-                self.store.save(key, None)
+        self.save_run(None)
+        self.store.save("findings", None)
