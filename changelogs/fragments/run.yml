@@ -13,6 +13,7 @@ bugfixes:
   - playbooks - a node that someone has uncordoned is not restarted, and a run that has lost its lock lifts no cordon.
   - playbooks - a probe pod that the account may not create is refused before the first cordon. On OpenShift 4 the probe
     runs in ``cpu_manager_probe_namespace``, not in the lock's namespace.
+  - playbooks, node_verify - a healthy kubelet 1.32.0 to 1.32.2 no longer fails for lack of a heartbeat.
   - playbooks - text goes to standard error when the callback prints JSON.
   - roles - in a play of your own, ``cpu_manager_max_unavailable``, ``cpu_manager_max_nodes`` and a running rollout's
     lock are honoured or refused.

@@ -6,7 +6,7 @@ nodes:
       /etc/default/kubelet: |
         CLOUD_TOKEN=planted-token-5f1e2d
         KUBELET_EXTRA_ARGS=
-  - w2
+  - {name: w2, kubelet: 1.32.2}
   - name: hybrid  # two cores with two threads, and four with one
     topology: [[0, 0, 0, 0], [1, 0, 0, 0], [2, 0, 1, 0], [3, 0, 1, 0], [4, 0, 2, 0], [5, 0, 3, 0], [6, 0, 4, 0], [7, 0, 5, 0]]
 vars: {cpu_manager_hosts: w1, cpu_manager_stable_seconds: 1, cpu_manager_watch_seconds: 1}

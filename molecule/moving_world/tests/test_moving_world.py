@@ -195,3 +195,9 @@ def test_ansible_s_task_timeout_ends_in_a_report(site):
     site.apply(deployment("slow", node="w1", command=["sleep", "3600"], terminationGracePeriodSeconds=20), wait=True)
     result = site.playbook("rollout", vars=STATIC, env={"ANSIBLE_TASK_TIMEOUT": "10"})
     assert result.rc == 2 and "task_timeout" in codes(result) and site.get("configmaps", LOCK) is None
+
+
+def test_a_kubelet_that_posts_no_heartbeat_after_a_restart_is_verified_on_its_node(site):
+    """Nothing in the status of this 1.32.2 changes."""
+    request = {"cpu_manager_hosts": "w2", "cpu_manager_settings": {"topologyManagerPolicy": "best-effort"}}
+    assert site.playbook("rollout", vars={**request, "cpu_manager_verify_timeout": 30}).rc == 0

@@ -35,10 +35,11 @@ def test_nothing_happens_in_check_mode_without_the_opt_in_or_with_a_mistyped_mod
         planned = reboot([{**PREPARE, "check_mode": False, "tags": ["always"]}], "--check", allow_reboot=False)
         plan = report_of(planned)
         refused = reboot([PREPARE], allow_reboot=False)
+        (refusal, *_) = findings(report_of(refused), "reboot_refused")
         mistyped = reboot([{"ansible.builtin.shel": "true"}])
 
     assert planned.rc == 0 and len(plan["waves"]) == 3 and plan["summary"]["state_resets"] == 3
-    assert refused.rc != 0 and "cpu_manager_allow_reboot" in findings(report_of(refused), "reboot_refused")[0]["remedy"]
+    assert refused.rc != 0 and "cpu_manager_allow_reboot" in refusal["remedy"]
     assert mistyped.rc != 0 and "ansible.builtin.shel" in mistyped.output
     assert [calls(node) for node in site.nodes] == [0, 0, 0]
 

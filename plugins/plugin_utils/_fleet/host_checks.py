@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
+from .._change.reboot import has_started
 from .._cluster.probe import require_probe_allowed
 from .._cluster.verification import CHECKS, Check, Expectation, Probe, Subject, Verification
 from .._common.findings import errors_in
@@ -95,6 +96,7 @@ def subject_of(context: Context, host: Host) -> Subject:
         allocatable_millicores=change.after.allocatable_millicores,
         boot_id=started.snapshot.raw["boot_id"],
         seen_stable_for=host.variables.stable_seconds if watched else 0,
+        seen_started=has_started(started, stable_seconds=0),
         static_pods=change.before.static_pods,
     )
     probe = probe_for(context.variables, pinning_of(change.after)) if context.variables.probe_image else None

@@ -34,6 +34,16 @@ def test_ready_must_be_newer_than_the_restart(expected, result):
     assert judge_ready(node(), expected).result == result
 
 
+@pytest.mark.parametrize(
+    ("version", "seen_started", "result"),
+    [("v1.32.2+k3s1", True, "passed"), ("v1.32.0", False, "not_checked"), ("v1.32.21", True, "failed")],
+)
+def test_an_old_heartbeat_is_excused_only_where_the_kubelet_posts_none(version, seen_started, result):
+    silent = node()
+    silent["status"]["nodeInfo"]["kubeletVersion"] = version
+    assert judge_ready(silent, Expectation(200, seen_started=seen_started)).result == result
+
+
 @pytest.mark.parametrize(("millicores", "result"), [(3500, "passed"), (3000, "failed"), (None, "not_checked")])
 def test_allocatable(millicores, result):
     assert judge_allocatable(node(), Expectation(allocatable_millicores=millicores)).result == result

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from ..._common.checks import CheckResult
 from ..._kubelet.quantity import millicores
 from ..._kubelet.settings import configz_differences
@@ -47,6 +49,12 @@ def runtime(verification: Verification, subject: Subject) -> CheckResult:
     return CheckResult("runtime", "failed", f"the kubelet or its container runtime does not answer: {answer.detail}")
 
 
+def _posts_no_heartbeat(node: Json) -> bool:
+    """Once restarted, kubelets 1.32.0 to 1.32.2 post their status only when something in it changes."""
+    version = (status_of(node).get("nodeInfo") or {}).get("kubeletVersion") or ""
+    return re.match(r"v1\.32\.[012]\b", version) is not None
+
+
 def _answers_steadily(verification: Verification, name: str) -> bool:
     """A kubelet in a crash loop rarely answers."""
     for _ in range(_STEADY_ANSWERS):
@@ -71,6 +79,10 @@ def judge_ready(node: Json, expected: Expectation) -> CheckResult:
             "ready", "passed", f"Ready, last heartbeat at {timestamp(beat)}; no restart time to compare with"
         )
     times = f"heartbeat at {timestamp(beat)}, restart at {timestamp(expected.restarted_at)}"
+    if beat < int(expected.restarted_at) and _posts_no_heartbeat(node):
+        if expected.seen_started:
+            return CheckResult("ready", "passed", "Ready, and the node itself has seen the kubelet start")
+        return CheckResult("ready", "not_checked", f"this kubelet version posts no heartbeat after a restart ({times})")
     if beat < int(expected.restarted_at):
         return CheckResult("ready", "failed", f"the Node's Ready is left over from before the restart ({times})")
     return CheckResult("ready", "passed", f"Ready since the restart ({times})")

@@ -25,6 +25,7 @@ class Expectation:
     allocatable_millicores: int | None = None
     boot_id: str | None = None
     seen_stable_for: float = 0  # seconds for which the node has watched the new process keep running
+    seen_started: bool = False  # the node has seen this process get past its state files
     static_pods: Sequence[str] = ()
 
 

@@ -35,6 +35,7 @@ class Pool:
     kubelet_configs: Sequence[Json] = field(repr=False)
     machine_configs: Mapping[str, Json] = field(repr=False)
     single_node: bool = False
+    workload_partitioning: bool = False
 
     @property
     def name(self) -> str:
@@ -123,8 +124,16 @@ def read_pool(api: ApiClient, name: str) -> Pool:
             f"Wait for it, or see `oc describe mcp {name}`.",
             POOL_UNSETTLED,
         )
-    single_node = status_of(api.find(_INFRASTRUCTURE) or {}).get("controlPlaneTopology") == "SingleReplica"
-    return Pool(raw, listing["items"], nodes, list(api.items(path_of("KubeletConfig"))), machine_configs, single_node)
+    cluster = status_of(api.find(_INFRASTRUCTURE) or {})
+    return Pool(
+        raw,
+        listing["items"],
+        nodes,
+        list(api.items(path_of("KubeletConfig"))),
+        machine_configs,
+        single_node=cluster.get("controlPlaneTopology") == "SingleReplica",
+        workload_partitioning=cluster.get("cpuPartitioning") == "AllNodes",
+    )
 
 
 def members(pool: Json, pools: Iterable[Json], nodes: Iterable[Json]) -> list[Json]:

@@ -19,6 +19,7 @@ from ..._common.findings import Code, Finding, errors_in
 from ..._kubelet.cpuset import format_cpuset, parse_cpuset
 from ..._kubelet.effective import KubeletInputs, resolve
 from ..._kubelet.fields import FLAG_OF_RELATED_FIELD, Settings, go_boolean
+from ..._kubelet.no_effect import no_effect_findings
 from ..._kubelet.quantity import millicores, parse_quantity
 from ..._kubelet.reservation import reserved_memory_bytes, reserved_millicores
 from ..._kubelet.settings import same_value, settings_from_configz
@@ -46,6 +47,7 @@ class NodeView:
     live: Json | None = field(default=None, repr=False)
     cores: int | None = None
     sockets: int | None = None
+    workload_partitioning: bool = False
 
     @property
     def name(self) -> str:
@@ -82,7 +84,9 @@ def view_nodes(api: ApiClient, pool: Pool, with_cores: bool) -> list[NodeView]:
     read = {name: (outlook_of(config), kubelet_conf(config)) for name, config in _running_configs(pool).items()}
 
     def view(node: Json) -> NodeView:
-        seen = NodeView(node, *read[machine_state(node, "currentConfig")])
+        seen = NodeView(
+            node, *read[machine_state(node, "currentConfig")], workload_partitioning=pool.workload_partitioning
+        )
         if not is_ready(node):
             return seen
         seen = replace(seen, live=live_settings(api, seen.name))
@@ -136,6 +140,7 @@ def predict(node: NodeView, change: PoolChange, version: Version | None = None) 
     if starts is False:
         return Prediction(settings, False, tuple(finding.on(node.name) for finding in findings))
 
+    findings += no_effect_findings(resolve(inputs), change.expected)
     counts = sorted({len(layout.online) for layout in layouts})
     if len(counts) > 1:
         findings.append(
@@ -176,7 +181,7 @@ def _inputs(node: NodeView, settings: Settings, related: Json, version: Version)
     document = {name: node.document[name] for name in ("featureGates", "evictionHard") if node.document.get(name)}
     document.update({name: related[name] for name in FLAG_OF_RELATED_FIELD if related.get(name)})
     inputs = KubeletInputs.from_settings(version, {**document, **settings}, "openshift4")
-    return replace(inputs, config_path="the KubeletConfig")
+    return replace(inputs, config_path="the KubeletConfig", workload_partitioning=node.workload_partitioning)
 
 
 def _layouts(node: NodeView, nosmt: bool) -> list[Topology]:

@@ -80,6 +80,7 @@ def transact(context: Context, host: Host, purpose: str, leave_stopped: bool = F
 
 def record_outcome(context: Context, host: Host, outcome: Outcome) -> None:
     host.outcome, host.reading, host.started = outcome, outcome.reading, outcome.reading
+    host.note(outcome.warnings())
     phase = outcome.record["phase"]
     context.result["changed"] = phase != "aborted"
     if phase == "aborted" or phase == "rolled_back":

@@ -11,6 +11,7 @@ from ..._cluster.connection import BAD_CONNECTION
 from ..._common.errors import CpuManagerError
 from ..._fleet.context import Context
 from ..._formats.documents import load_map
+from ..._node import calls
 
 _USUAL_PATHS = (
     "/etc/kubernetes/admin.conf",
@@ -40,7 +41,7 @@ def fetch(context: Context) -> None:
 
 def _first_file(context: Context, paths: tuple[str, ...]) -> tuple[str, str]:
     for path in paths:
-        text = context.task.call_node("single_file", action="read", path=path)["text"]
+        text = calls.read_file(context.task, path)["text"]
         if text is not None:
             return path, text
     raise CpuManagerError(

@@ -182,6 +182,7 @@ def _bring_up(context: Context, host: Host, now: Reading) -> None:
         host.findings.append(STARTED_BY_US.finding(message, "Check that its service is enabled."))
     outcome = session.transact(change, "change" if change.writes else "repair")
     host.reading = host.started = outcome.reading
+    host.note(outcome.warnings())
     context.result["changed"] = True
     if outcome.committed:
         host.advance("applied")

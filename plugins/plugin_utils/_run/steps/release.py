@@ -10,7 +10,7 @@ from ..._cluster import cordon
 from ..._cluster.client import ApiClient, concurrently
 from ..._cluster.displaced import NOT_REPLACED
 from ..._cluster.nodes import read_node
-from ..._cluster.verification import Check, Expectation, Subject
+from ..._cluster.verification import Check, Subject
 from ..._cluster.waiting import patiently
 from ..._cluster.workloads import POD_STUCK
 from ..._common.checks import CheckResult
@@ -117,8 +117,10 @@ def _reopen_unchanged(context: Context, hosts: Sequence[Host]) -> None:
 
 
 def _as_before(context: Context, host: Host) -> Subject:
-    restarted_at = subject_of(context, host).expected.restarted_at if host.stage == "rolled_back" else None
-    return Subject(host.node_name, Expectation(restarted_at), host.baseline)
+    if host.stage != "rolled_back":
+        return Subject(host.node_name, baseline=host.baseline)
+    restarted = subject_of(context, host).expected
+    return Subject(host.node_name, replace(restarted, settings={}, allocatable_millicores=None), host.baseline)
 
 
 def _has_waiting_pods(results: Mapping[str, CheckResult]) -> bool:
