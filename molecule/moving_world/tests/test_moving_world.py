@@ -197,6 +197,20 @@ def test_ansible_s_task_timeout_ends_in_a_report(site):
     assert result.rc == 2 and "task_timeout" in codes(result) and site.get("configmaps", LOCK) is None
 
 
+def test_a_pod_that_only_a_finalizer_holds_is_passed_over_and_named(site):
+    stuck = deployment("stuck", node="w1")
+    stuck["spec"]["template"]["metadata"]["finalizers"] = ["example.com/hold"]
+    site.apply(stuck, wait=True)
+    (name,) = (pod["metadata"]["name"] for pod in site.pods("stuck"))
+    site.kubectl("delete", "deployment", "stuck", "--wait=false")
+    try:
+        wait_until(lambda: site.get("pod", name)["status"]["phase"] == "Succeeded", "the pod to end")
+        result = site.playbook("rollout", vars={**STATIC, "cpu_manager_drain_timeout": 12})
+    finally:
+        site.patch("pod", name, {"metadata": {"finalizers": None}})
+    assert result.rc == 0 and name in findings(report_of(result), "terminating_pod_skipped")[0]["message"]
+
+
 def test_a_kubelet_that_posts_no_heartbeat_after_a_restart_is_verified_on_its_node(site):
     """Nothing in the status of this 1.32.2 changes."""
     request = {"cpu_manager_hosts": "w2", "cpu_manager_settings": {"topologyManagerPolicy": "best-effort"}}

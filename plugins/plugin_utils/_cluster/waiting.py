@@ -74,6 +74,7 @@ def poll(look: Callable[[], str | None], timeout: float, tick: Tick) -> bool:
     started = tick.clock.monotonic()
     last_outage = None
     while True:
+        least_pause = 0.0
         try:
             status = look()
         except ApiError as error:
@@ -82,6 +83,7 @@ def poll(look: Callable[[], str | None], timeout: float, tick: Tick) -> bool:
             if not (error.transient or warming_up) or now - started >= timeout:
                 raise
             last_outage = now if error.transient else last_outage
+            least_pause = error.retry_after or 0
             status = f"waiting for the API server: {error.detail}"
         if status is None:
             return True
@@ -89,7 +91,8 @@ def poll(look: Callable[[], str | None], timeout: float, tick: Tick) -> bool:
         elapsed = tick.clock.monotonic() - started
         if elapsed >= timeout:
             return False
-        tick.clock.sleep(min(FIRST_PAUSE + elapsed / 20, LONGEST_PAUSE, timeout - elapsed))
+        pause = min(FIRST_PAUSE + elapsed / 20, LONGEST_PAUSE)
+        tick.clock.sleep(min(max(pause, least_pause), timeout - elapsed))
 
 
 def patiently(call: Callable[[], Result], timeout: float, tick: Tick = silent) -> Result:

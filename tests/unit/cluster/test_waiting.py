@@ -10,6 +10,8 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.waiti
     ticking,
 )
 
+from tests.sequencing.memory_cluster import MemoryClock
+
 
 def answers(*outcomes):
     remaining = list(outcomes)
@@ -53,3 +55,10 @@ def test_work_that_fails_keeps_its_error_and_leaves_no_thread():
     with pytest.raises(KeyError), ticking(lambda status: None, "planning", 3600):
         raise KeyError
     assert threading.enumerate() == before
+
+
+def test_a_wait_pauses_for_as_long_as_the_server_asks():
+    clock, throttled = MemoryClock(), ApiError("slow down", "", 429)
+    throttled.retry_after, began = 7, clock.now
+    assert patiently(answers(throttled, "served"), 60, Tick(print, clock)) == "served"
+    assert clock.now - began == 7

@@ -13,7 +13,8 @@ from ..._cluster.drain import drain as drain_nodes
 from ..._cluster.static_pods import wait_for_static_pods
 from ..._cluster.waiting import ticking
 from ..._common.errors import CpuManagerError
-from ..._common.findings import Code
+from ..._common.findings import Code, Finding
+from ..._common.wording import some
 from ..._fleet.capacity import accept_capacity, drain_options, plan_options
 from ..._fleet.context import Context
 from ..._fleet.host import Host
@@ -26,6 +27,9 @@ from .release import reading_back
 from .survey import require_surveyed
 
 NO_LONGER_SURE = Code("capacity_plan_outdated", "error", "The live cluster no longer proves that the next wave fits.")
+NOT_WAITED_FOR = Code(
+    "terminating_pod_skipped", "warning", "The drain went on without a pod that is stuck terminating."
+)
 
 
 def drain(context: Context) -> None:
@@ -50,12 +54,18 @@ def drain(context: Context) -> None:
     if names := [host.node_name for host in alive if host.drains]:
         drained = drain_nodes(api, names, drain_options(variables), tick, context.task.environment())
         context.result["evicted"] = drained.evicted
+        context.note(_passed_over(node, pods) for node, pods in drained.terminating.items() if pods)
     elif variables.clear_completed:
         context.result["cleared"] = {host.node_name: clear_completed(api, host.node_name) for host in alive}
     for host in hosts:
         host.advance("drained")
     # The transaction may wait for a start, and for a second one on its way back.
     hold_lock_for(context, max(2 * host.variables.start_timeout + host.variables.reconnect_timeout for host in hosts))
+
+
+def _passed_over(node: str, pods: Sequence[str]) -> Finding:
+    message = f"The drain did not wait for {some(pods)}, stuck in terminating."
+    return NOT_WAITED_FOR.finding(message, "Find out which finalizer or volume holds that.", node)
 
 
 def _cordon(context: Context, hosts: Sequence[Host], alive: Sequence[Host]) -> None:
