@@ -28,7 +28,7 @@ from .survey import require_surveyed
 
 NO_LONGER_SURE = Code("capacity_plan_outdated", "error", "The live cluster no longer proves that the next wave fits.")
 NOT_WAITED_FOR = Code(
-    "terminating_pod_skipped", "warning", "The drain went on without a pod that is stuck terminating."
+    "terminating_pod_skipped", "warning", "The drain did not wait for a pod stuck in terminating."
 )
 
 
