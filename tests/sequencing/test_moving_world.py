@@ -138,6 +138,19 @@ def test_a_node_that_was_uncordoned_is_not_restarted_under_fresh_pods(site, cord
     assert site.cluster.is_cordoned("w1") == cordons_again
 
 
+@pytest.mark.parametrize("runs", [True, False])
+def test_a_node_that_was_uncordoned_is_rolled_back_only_if_its_kubelet_is_down(site, runs):
+    w1 = site.machines["w1"]
+
+    def meanwhile():
+        site.cluster.set_cordon("w1", False)
+        w1.start() if runs else w1.stop()
+
+    result = site.run("rollout", W1, **held("verified", meanwhile))
+    assert result.statuses == {"w1": "failed" if runs else "rolled_back"}
+    assert (w1.running["cpuManagerPolicy"], site.cluster.is_cordoned("w1")) == ("static" if runs else "none", runs)
+
+
 @pytest.mark.parametrize("step", ["locked", "drained", "applied", "inspected"])
 def test_a_run_that_has_lost_its_lock_touches_nothing_more(site, step):
     seen = {}

@@ -54,6 +54,10 @@ def require_out_of_service(context: Context, host: Host) -> None:
     if not context.operation.needs_api:
         return
     confirm_lock(context)
+    require_still_drained(context, host)
+
+
+def require_still_drained(context: Context, host: Host) -> None:
     if not (host.drains and host.reached("cordoned")):
         return
     api, name, timeout = context.api, host.node_name, context.variables.verify_timeout
