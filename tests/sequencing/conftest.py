@@ -1,13 +1,13 @@
-import os
-
 import pytest
 
+from .memory_shortcuts import shortcuts
 from .memory_site import MemorySite
 
 
-@pytest.fixture(autouse=True)
-def no_waiting_for_the_disk(monkeypatch):
-    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+@pytest.fixture(autouse=True, scope="module")
+def with_shortcuts():
+    with shortcuts():
+        yield
 
 
 @pytest.fixture

@@ -1,9 +1,8 @@
 """A stand-in for the API server, its controllers and the scheduler, in memory. It serves only to test sequencing."""
 
-import copy
-import itertools
+import functools
+import marshal
 import re
-import threading
 from datetime import datetime, timezone
 
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.client import ApiError, ApiUnreachable
@@ -25,6 +24,7 @@ class MemoryClock:
         self.now += seconds
 
 
+@functools.cache
 def stamp(seconds):
     return datetime.fromtimestamp(seconds, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
 
@@ -57,14 +57,13 @@ class MemoryCluster:
         self.config_maps = {}
         self.writes = []
         self.on_request = lambda method, path: None
-        self._guard = threading.RLock()
-        self._numbers = itertools.count(1)
+        self._last_number = 0
         self.nodes = {
             name: {"metadata": {"name": name, "resourceVersion": "0", "labels": {}, "annotations": {}}, "spec": {}}
             for name in machines
         }
         self.pods = [self._new_pod("agent", "DaemonSet", name) for name in machines]
-        self._reconcile()
+        self.reconcile()
 
     # What tests look at and do
 
@@ -76,10 +75,10 @@ class MemoryCluster:
 
     def set_cordon(self, name, cordoned):
         self._patch_node(name, {"spec": {"unschedulable": cordoned or None}}, "kubectl")
-        self._reconcile()
+        self.reconcile()
 
     def pods_of(self, app, node=None):
-        self._reconcile()
+        self.reconcile()
         own = [pod for pod in self.pods if pod["metadata"]["labels"]["app"] == app]
         return [pod for pod in own if node is None or pod["spec"].get("nodeName") == node]
 
@@ -118,22 +117,28 @@ class MemoryCluster:
         return self._request("DELETE", path, body, query)
 
     def _request(self, method, path, body, query):
-        with self._guard:
-            self.on_request(method, path)
-            if self.away:
-                raise ApiUnreachable("The API server cannot be reached.", "Wait for it.")
-            if any(re.search(pattern, f"{method} {path}") for pattern in self.forbidden):
-                raise ApiError(f"{method} {path} is forbidden.", "Ask for the permission.", 403)
-            if method != "GET":
-                self.writes.append((method, path))
-            self._reconcile()
-            answer = self._route(method, path, body, query)
-            if answer is None and method != "DELETE":
-                raise ApiError(f"{path} was not found.", "Check the name.", 404)
-            return copy.deepcopy(answer)
+        self.on_request(method, path)
+        if self.away:
+            raise ApiUnreachable("The API server cannot be reached.", "Wait for it.")
+        if any(re.search(pattern, f"{method} {path}") for pattern in self.forbidden):
+            raise ApiError(f"{method} {path} is forbidden.", "Ask for the permission.", 403)
+        if method != "GET":
+            self.writes.append((method, path))
+        if "/pods" in path:
+            self.reconcile()
+        answer = self._route(method, path, body, query)
+        if answer is None and method != "DELETE":
+            raise ApiError(f"{path} was not found.", "Check the name.", 404)
+        if method != "GET":
+            self.reconcile()
+        return marshal.loads(marshal.dumps(answer))  # a quick deep copy
+
+    def _next_number(self):
+        self._last_number += 1
+        return self._last_number
 
     def _route(self, method, path, body, query):
-        match method, re.sub(r"^/api/v1|^/apis/\w+/v1", "", re.sub(r"/namespaces/[^/]+/", "/", path)).split("/")[1:]:
+        match method, _segments(path):
             case "GET", []:
                 return {"resources": [{"name": "pods/eviction", "version": "v1"}]}
             case "GET", ["nodes"]:
@@ -176,7 +181,7 @@ class MemoryCluster:
         if patch.get("metadata", {}).get("resourceVersion", version) != version:
             raise ApiError("Conflict.", "Again.", 409)
         node = self.nodes[name] = merged(node, patch)
-        node["metadata"]["resourceVersion"] = str(next(self._numbers))
+        node["metadata"]["resourceVersion"] = str(self._next_number())
         if "unschedulable" in patch.get("spec", {}):
             owner = {"manager": manager, "fieldsV1": {"f:spec": {"f:unschedulable": {}}}}
             node["metadata"]["managedFields"] = [owner] if self.is_cordoned(name) else []
@@ -197,14 +202,14 @@ class MemoryCluster:
             return self.config_maps.pop(name, None)
         if body["metadata"].get("resourceVersion") != (stored and stored["metadata"]["resourceVersion"]):
             raise ApiError("Conflict.", "Again.", 409)
-        metadata = {**body["metadata"], "uid": name, "resourceVersion": str(next(self._numbers))}
+        metadata = {**body["metadata"], "uid": name, "resourceVersion": str(self._next_number())}
         self.config_maps[name] = {**body, "metadata": metadata}
         return self.config_maps[name]
 
     # Controllers, scheduler and kubelets
 
     def _new_pod(self, app, kind, node=None):
-        name = f"{app}-{next(self._numbers):05}"
+        name = f"{app}-{self._next_number():05}"
         owner = {"apiVersion": "apps/v1", "kind": kind, "name": app, "uid": app, "controller": True}
         metadata = {"name": name, "namespace": NAMESPACE, "uid": name, "labels": {"app": app}}
         containers = [{"name": "main", "resources": {"requests": {"cpu": "100m"}}}]
@@ -214,7 +219,7 @@ class MemoryCluster:
             "status": _status("Pending", False),
         }
 
-    def _reconcile(self):
+    def reconcile(self):
         web = [pod for pod in self.pods if pod["metadata"]["labels"]["app"] == "web"]
         missing = len(self.nodes) - sum(pod["status"]["phase"] != "Failed" for pod in web)
         self.pods += [self._new_pod("web", "ReplicaSet") for _ in range(missing)]
@@ -240,6 +245,11 @@ class MemoryCluster:
             else:
                 pod["status"] = _status("Running", was_ready or not self.web_cannot_start)
             pod["status"]["containerStatuses"] = [{"name": "main", "containerID": machine.boot_id, "state": {}}]
+
+
+@functools.cache
+def _segments(path):
+    return re.sub(r"^/api/v1|^/apis/\w+/v1", "", re.sub(r"/namespaces/[^/]+/", "/", path)).split("/")[1:]
 
 
 def _status(phase, ready, *conditions):

@@ -5,6 +5,7 @@ cut off at every write by its own tests.
 """
 
 import copy
+import functools
 import json
 import re
 
@@ -21,6 +22,11 @@ DROP_INS = "/etc/kubernetes/kubelet.conf.d"
 DROP_IN = f"{DROP_INS}/99-nodeops-cpu-manager.conf"
 _NOT_READY_AFTER = 50
 _EMPTY = snapshots.node().snapshot.raw
+
+
+@functools.cache
+def _parsed(text):
+    return yaml.load(text, yaml.CSafeLoader)
 
 
 class MemoryMachine:
@@ -51,7 +57,7 @@ class MemoryMachine:
         settings = {"cpuManagerPolicy": "none"}
         try:
             for path in paths:
-                settings.update(yaml.load(self.files[path], yaml.CSafeLoader))
+                settings.update(_parsed(self.files[path]))
         except yaml.YAMLError:
             return None
         policy = settings["cpuManagerPolicy"]
@@ -96,7 +102,8 @@ class MemoryMachine:
         return {"record": copy.deepcopy(record), "snapshot": self._snapshot(request["snapshot"])}
 
     def _apply(self, request):
-        record = {"id": request["id"], "purpose": request["purpose"], "begun_at": self.clock.now, "switches": []}
+        record = {"id": request["id"], "purpose": request["purpose"], "begun_at": self.clock.now}
+        record.update(switches=[], directories=[])
         self.journal.append(record)
         edited = [path for path, known in request["inputs"].items() if sha256(self.files.get(path)) != known]
         if edited or self.disk_is_full:

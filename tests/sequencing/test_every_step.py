@@ -1,6 +1,7 @@
 """A failure at every step of every operation. None may end in success or without a report, and a rerun converges."""
 
 import contextlib
+import copy
 from dataclasses import replace
 from unittest import mock
 
@@ -78,7 +79,6 @@ OUTAGES = {"the API is away": lambda site, step: mock.patch.object(site.cluster,
 
 
 def prepared(directory, operation):
-    directory.mkdir()
     site = MemorySite(directory, HOSTS)
     if prepare := OPERATIONS[operation][2]:
         prepare(site)
@@ -113,7 +113,8 @@ def test_every_playbook_is_among_these():
 @pytest.mark.parametrize("operation", OPERATIONS)
 def test_a_failure_at_each_step(tmp_path, operation, fault):
     playbook, _, _, policy = OPERATIONS[operation]
-    site = prepared(tmp_path / "clean", operation)
+    original = prepared(tmp_path, operation)
+    site = copy.deepcopy(original)
     clean, steps = run_with(site, operation)
     assert clean.rc == 0 and not site.is_locked
     assert_converged(site, policy)
@@ -123,7 +124,9 @@ def test_a_failure_at_each_step(tmp_path, operation, fault):
         if step in steps[:number] and step != "drain":
             continue
         print(f"step {number}, {step}")
-        site = prepared(tmp_path / str(number), operation)
+        site = copy.deepcopy(original)
+        for report in tmp_path.glob("*.json"):
+            report.unlink()
         result, _ = run_with(site, operation, number, {**CERTAIN_FAILURES, **OUTAGES}[fault])
 
         if result.rc == 0:
