@@ -1,0 +1,1 @@
+from tests.sequencing.conftest import with_shortcuts  # noqa: F401
