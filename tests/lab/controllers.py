@@ -5,7 +5,8 @@ from pathlib import Path
 from . import parts
 from .errors import LabError
 
-_TESTING = ("pytest==9.2.0", "hypothesis==6.168.5")  # the last for Python 3.10
+# The last for Python 3.10.
+_TESTING = ("pytest==9.2.0", "hypothesis==6.168.5", "typeguard==4.4.4", "PySocks==1.7.1")
 _VIRTUALENV = "virtualenv==20.21.1"  # the last that can make an environment for Python 2.7
 
 # By name: the Python, and what is installed for it.
