@@ -4,8 +4,9 @@ COLLECTION := .build/collections/ansible_collections/nodeops/cpu_manager
 
 export PATH := $(BIN):$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.build/collections
-# OpenShift's own CRDs, if they lie beside the checkout.
+# OpenShift's own CRDs and other installers' files, if they lie beside the checkout.
 export OPENSHIFT_CRDS ?= $(wildcard $(CURDIR)/../shared/data/openshift-crds)
+export INSTALLER_NODES ?= $(wildcard $(CURDIR)/../shared/data/installers)
 
 .PHONY: test demo setup lock generate lint test-unit test-packaging test-differential test-versions bench
 .NOTPARALLEL:

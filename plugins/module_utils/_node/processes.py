@@ -5,7 +5,7 @@ from __future__ import absolute_import, division, print_function
 import os
 import time
 
-from .files import list_directory, read_kernel_value
+from .files import list_directory, native, read_kernel_value
 
 MYPY = False
 if MYPY:
@@ -77,6 +77,24 @@ def kubelets():
             if process and _is_kubelet(process["argv"]):
                 found.append(process)
     return found
+
+
+def foreign_paths(pid, paths):
+    # type: (int, list[str]) -> list[str]
+    """Those that lead a process in a container or a snap to another file than they lead us to."""
+    root = "/proc/%d/root" % pid
+    if _file_identity(root) in (None, _file_identity("/")):
+        return []
+    return [path for path in paths if _file_identity(root + path) not in (None, _file_identity(path))]
+
+
+def _file_identity(path):
+    # type: (str) -> tuple[int, int] | None
+    try:
+        status = os.stat(native(path))
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
 
 
 def _is_the_hosts(pid):

@@ -26,6 +26,7 @@ MYPY = False
 if MYPY:
     from typing import Any
 
+_DEFAULT_ROOT_DIRECTORY = "/var/lib/kubelet"
 _STATE_FILES = ("cpu_manager_state", "memory_manager_state")
 _PATH_FLAG = re.compile(r"""\b(config|config[-_]dir|root[-_]dir)(?:=|\s+)["']?(/[^\s"'\\$]+)(?![^\s"'\\])""")
 _ENVIRONMENT_FILE = re.compile(r"^\s*EnvironmentFile\s*=\s*-?(/.*?)\s*$", re.MULTILINE)
@@ -45,7 +46,11 @@ def handle(request):
     kubelets = processes.kubelets()
     units = _read_units(reader, request["units"], kubelets)
     for process in kubelets:
-        reader.follow(" ".join(process["argv"]))
+        arguments = " ".join(process["argv"])
+        reader.follow(arguments)
+        paths = {"root-dir": _DEFAULT_ROOT_DIRECTORY}
+        paths.update((flag.replace("_", "-"), path) for flag, path in _PATH_FLAG.findall(arguments))
+        process["foreign_paths"] = processes.foreign_paths(process["identity"][0], sorted(paths.values()))
     for path in request["files"]:
         reader.follow(reader.read(path))
     for path in request["directories"]:
@@ -127,9 +132,9 @@ class Reader(object):
         for name in _STATE_FILES:
             self.read(os.path.join(os.path.normpath(root_directory), name))
 
-    def read_unit_file(self, path):
-        # type: (str) -> None
-        text = self.read(path)
+    def read_unit_file(self, path, specifiers):
+        # type: (str, dict[str, str]) -> None
+        text = systemd.with_specifiers(self.read(path), specifiers)
         self.follow(text)
         for pattern in _ENVIRONMENT_FILE.findall(text):
             for environment_file in glob.glob(pattern) if glob.has_magic(pattern) else [pattern]:
@@ -156,14 +161,15 @@ def _read_units(reader, patterns, kubelets):
 
     units = {}
     for name, properties in systemd.show(systemd.installed_units(patterns)).items():
-        paths = systemd.unit_files(properties)
+        paths, specifiers = systemd.unit_files(properties), systemd.specifiers(name)
         for path in paths:
-            reader.read_unit_file(path)
+            reader.read_unit_file(path, specifiers)
         main = processes.describe(int(properties.get("MainPID") or 0))
         settled = main and all(time.time() - process["started"] > _SETTLED_SECONDS for process in [main] + kubelets)
         units[name] = {
             "properties": properties,
             "files": paths,
+            "specifiers": specifiers,
             "main": main,
             "log": "" if settled and kubelets else systemd.journal(name),
         }

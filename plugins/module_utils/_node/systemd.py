@@ -4,11 +4,12 @@ from __future__ import absolute_import, division, print_function
 
 import os
 import re
+import socket
 
 from . import processes
 from .commands import run
 from .errors import NodeError
-from .files import list_directory, read_end
+from .files import list_directory, read_end, read_kernel_value
 
 MYPY = False
 if MYPY:
@@ -29,6 +30,18 @@ _PROPERTIES = ",".join(
     + ("FragmentPath", "DropInPaths", "NeedDaemonReload")
     + _STOPPED_WITH_IT
 )
+# The specifiers that mean the same in every unit of the system manager.
+_FIXED_SPECIFIERS = {
+    "C": "/var/cache",
+    "E": "/etc",
+    "L": "/var/log",
+    "S": "/var/lib",
+    "T": "/tmp",
+    "V": "/var/tmp",
+    "h": "/root",
+    "t": "/run",
+    "u": "root",
+}
 LOG_LINES = 600  # after a bad flag, some kubelets print 300 lines of usage
 
 
@@ -71,6 +84,22 @@ def unit_files(properties):
                 drop_ins[name] = os.path.join(directory, name)
     fragment = [path for path in fragments if os.path.exists(path)][:1]
     return fragment + [drop_ins[name] for name in sorted(drop_ins) if os.path.exists(drop_ins[name])]
+
+
+def specifiers(unit):
+    # type: (str) -> dict[str, str]
+    """What %N and the like stand for in this unit's files, by letter."""
+    name, host = unit.rpartition(".")[0], socket.gethostname()
+    prefix, _, instance = name.partition("@")
+    of_unit = dict(_FIXED_SPECIFIERS, n=unit, N=name, p=prefix, i=instance, j=prefix.rpartition("-")[2])
+    return dict(of_unit, H=host, l=host.partition(".")[0], m=read_kernel_value("/etc/machine-id"))
+
+
+def with_specifiers(text, meanings):
+    # type: (str, dict[str, str]) -> str
+    return re.sub(
+        r"%(.)", lambda found: "%" if found.group(1) == "%" else meanings.get(found.group(1), found.group()), text
+    )
 
 
 def journal(unit, since=None):

@@ -69,6 +69,7 @@ def health(reading: Reading, wanted: Settings | None = None) -> list[Finding]:
             "but every restart forgets what running containers were given."
         )
         findings.append(STATE_REMOVED.finding(message, "None needed."))
+    findings += reading.flavor.ignored_keys(reading.snapshot)
     return findings + undone_change(reading, wanted or {})
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from .shell_wrapper import NotOneCommand, script_index, script_words
 from .text import malformed, not_editable, over_limit
-from .unit_syntax import Directive, Units, directives
+from .unit_syntax import Directive, Specifiers, Units, directives
 from .words import Assignment, Char, Chars, Word, joined, split_words
 
 MAX_EXPANDED_CHARACTERS = 1024 * 1024
@@ -24,8 +24,10 @@ class Expansion:
     last_written: Word  # New flags can follow it.
 
 
-def expand_exec_start(units: Units, assignments: Mapping[str, Assignment]) -> Expansion:
-    directive = _only_exec_start(units)
+def expand_exec_start(
+    units: Units, assignments: Mapping[str, Assignment], specifiers: Specifiers | None = None
+) -> Expansion:
+    directive = _only_exec_start(units, specifiers)
     written = split_words(directive.value, c_escapes=True)
     if not written or written[-1].unclosed:
         raise malformed(directive.path, directive.line, "a quote in ExecStart is never closed")
@@ -52,8 +54,8 @@ def expand_exec_start(units: Units, assignments: Mapping[str, Assignment]) -> Ex
     return _through_shell(words[index], values, directive)
 
 
-def _only_exec_start(units: Units) -> Directive:
-    found = directives(units, "ExecStart")
+def _only_exec_start(units: Units, specifiers: Specifiers | None) -> Directive:
+    found = directives(units, "ExecStart", specifiers)
     if not found:
         raise malformed(units[0][0] if units else "the unit", None, "the unit has no ExecStart")
     if len(found) > 1:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from .text import Splice, append_line, apply_splices, line_number, newline_of, split_bom
@@ -21,6 +21,7 @@ from .words import (
 )
 
 Units = Sequence[tuple[str, str]]  # Path and text: the unit, then its drop-ins in order.
+Specifiers = Mapping[str, str]  # What %N and the like stand for, by letter. Any other stays as it is written.
 
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
 
@@ -33,7 +34,7 @@ class Directive:
     line: int
 
 
-def directives(units: Units, name: str) -> list[Directive]:
+def directives(units: Units, name: str, specifiers: Specifiers | None = None) -> list[Directive]:
     """Those that count: an empty value discards all before it."""
     found: list[Directive] = []
     for path, text in units:
@@ -42,16 +43,17 @@ def directives(units: Units, name: str) -> list[Directive]:
             if section != "Service" or not equals or key.strip() != name:
                 continue
             if value := chars[skip_space(chars, len(key) + 1) :]:
-                found.append(Directive(name, _without_double_percent(value), path, line_number(text, chars[0].start)))
+                value = _with_specifiers(value, {**(specifiers or {}), "%": "%"})
+                found.append(Directive(name, value, path, line_number(text, chars[0].start)))
             else:
                 found.clear()
     return found
 
 
-def unit_assignments(units: Units) -> dict[str, Assignment]:
+def unit_assignments(units: Units, specifiers: Specifiers | None = None) -> dict[str, Assignment]:
     """The last Environment= word for each variable."""
     assignments = {}
-    for directive in directives(units, "Environment"):
+    for directive in directives(units, "Environment", specifiers):
         for word in split_words(directive.value, c_escapes=True):
             name, equals, _ = word.text.partition("=")
             if equals and VARIABLE_NAME.fullmatch(name) and not word.unclosed:
@@ -64,7 +66,7 @@ def unit_assignments(units: Units) -> dict[str, Assignment]:
 
 def set_unit_variable(text: str, path: str, name: str, value: str) -> str:
     escaped = re.sub(r'(["\\])', r"\\\1", value).replace("\n", "\\n").replace("\r", "\\r")
-    escaped = re.sub(r"%(?![A-Za-z])", "%%", escaped)  # We read specifiers as they are written, so they stay.
+    escaped = re.sub(r"%(?![A-Za-z])", "%%", escaped)  # A specifier that we could not expand stays one.
     word = f'"{name}={escaped}"'
     if old := unit_assignments([(path, text)]).get(name):
         return apply_splices(text, [Splice(old.start, old.end, word)])
@@ -105,11 +107,13 @@ def _joined_lines(text: str, path: str) -> Iterator[list[Char]]:
     yield pending
 
 
-def _without_double_percent(chars: Chars) -> Chars:
-    """Other specifiers, such as %H, depend on the machine and stay as they are."""
+def _with_specifiers(chars: Chars, specifiers: Specifiers) -> Chars:
+    """Each character of an expansion has the place of the whole specifier."""
     result: list[Char] = []
     position = 0
-    for found in re.finditer("%%", text_of(chars)):
-        result += [*chars[position : found.start()], joined(chars[found.start() : found.end()], "%")]
-        position = found.end()
+    for found in re.finditer("%(.)", text_of(chars)):
+        if found[1] in specifiers:
+            written = chars[found.start() : found.end()]
+            result += [*chars[position : found.start()], *(joined(written, each) for each in specifiers[found[1]])]
+            position = found.end()
     return (*result, *chars[position:])

@@ -126,6 +126,10 @@ class Flavor(ABC):
         """Files of ours that lie on the node, and that its next start would not read."""
         return ()
 
+    def ignored_keys(self, snapshot: Snapshot) -> Sequence[Finding]:
+        """About keys in the distribution's own files that only look like settings of the kubelet."""
+        return ()
+
     def starts_at_boot(self, snapshot: Snapshot) -> bool | None:
         """Does anything start the kubelet after a boot? None if that cannot be told."""
         return True

@@ -11,18 +11,26 @@ from typing import Any, Literal, TypedDict
 # Parts of a snapshot
 
 
-class Process(TypedDict):
+class _Process(TypedDict):
     identity: list[int]  # the pid, and the start in clock ticks since the boot
     argv: list[str]
     started: float
     ancestors: list[int]
 
 
-class Unit(TypedDict):
+class Process(_Process, total=False):
+    foreign_paths: list[str]  # a kubelet's configuration and root directory, where they are not the host's
+
+
+class _Unit(TypedDict):
     properties: dict[str, str]  # of `systemctl show`
     files: list[str]
     main: Process | None
     log: str
+
+
+class Unit(_Unit, total=False):
+    specifiers: dict[str, str]  # what %N and the like stand for, by letter
 
 
 class File(TypedDict, total=False):

@@ -122,15 +122,25 @@ def _require_last_word(after: Installation, drops_items: bool) -> None:
                 "Write it as name=true",
             )
     if indexes:
-        _require_no_other_value(_settings_in(after, ours), items[indexes[0] :], ours)
+        _require_no_other_value(after, items[indexes[0] :])
 
 
-def _require_no_other_value(wanted: Settings, from_ours: Sequence[Item], ours: str) -> None:
+def _require_no_other_value(after: Installation, from_ours: Sequence[Item]) -> None:
+    ours = our_file(after)
+    wanted = _settings_in(after, ours)
     for name in needed_changes(settings_from_flags([item.flag for item in from_ours]), wanted):
         flag = FLAG_OF_FIELD[name]
         for item in reversed(from_ours):
             if item.path != ours and name in settings_from_flags([item.flag]):
-                raise _overridden(f"{item.path} sets {flag} after {ours}, and so overrides it.", f"Remove {flag} there")
+                raise _overridden(f"{item.path} sets {flag} after {ours}, and so overrides it.", _move(after, item))
+
+
+def _move(installation: Installation, item: Item) -> str:
+    """To remove it instead would lose the rest of a reservation, or leave `static` with none."""
+    remedy = f"Move {json.dumps(item.text)} from there to the list `kubelet-arg` in {installation.main_file}"
+    if item.path in installation.files:
+        return remedy
+    return f"{remedy}. Take it out of the install script's arguments too, since that writes the unit anew"
 
 
 def _overridden(message: str, remedy: str) -> CpuManagerError:

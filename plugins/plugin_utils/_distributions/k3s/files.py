@@ -16,7 +16,7 @@ from ..._kubelet.documents import HEADER
 from ..._kubelet.effective import drop_in_order
 from ..._kubelet.flags import last_value
 from ..._node.flavor import drop_in_paths, required_text
-from ..._node.snapshot import Snapshot
+from ..._node.snapshot import NotInSnapshot, Probe, Snapshot
 from ..systemd.supervised import option_values
 from . import k3s_config
 
@@ -68,6 +68,8 @@ class Installation:
     @cached_property
     def files(self) -> dict[str, str]:
         """The text of each configuration file, in reading order."""
+        if self.drop_in_directory not in self.snapshot.raw["directories"]:  # one more visit brings both
+            raise NotInSnapshot(Probe(files=(self.main_file,), directories=(self.drop_in_directory,)))
         drop_ins = [
             path
             for path in self.snapshot.directory(self.drop_in_directory) or ()
@@ -85,7 +87,7 @@ class Installation:
     @cached_property
     def items(self) -> list[Item]:
         """The files' list is put before the command line's, which so adds to it."""
-        items = [Item(*found) for found in k3s_config.merged_items(self.files.items())]
+        items = [Item(*found) for found in k3s_config.all_items(list(self.files.items()))]
         argv = self.command.argv
         for index, word in enumerate(argv):
             if word.lstrip("-").partition("=")[0] == "kubelet-arg":

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..._common.errors import CpuManagerError
+from ..._common.findings import Finding
 from ..._formats.text import NOT_EDITABLE
 from ..._kubelet.checkpoint import CPU_STATE_FILE
 from ..._kubelet.effective import KubeletInputs
@@ -23,6 +24,7 @@ from ..._node.start_evidence import compare_with_start
 from ..systemd.supervised import Supervised, has_switch, require_version_of
 from . import edit as k3s_edit
 from .files import DropIn, Installation, Item, swallowed
+from .lookalikes import lookalike_keys
 
 _RUNNING_KUBELET = re.compile(r'msg=("Running kubelet --(?:[^"\\]|\\.)*")')
 _BUILT_IN_GATES = {"CloudDualStackNodeIPs", "DevicePlugins", "KubeletCredentialProviders"}
@@ -91,6 +93,9 @@ class _K3sFamily(Supervised):
     def origin_of_flag(self, snapshot: Snapshot, flag: str) -> str | None:
         paths = [item.path for item in self._items(snapshot) if parse_flags([item.flag])[0].name == flag]
         return paths[-1] if paths else None
+
+    def ignored_keys(self, snapshot: Snapshot) -> Sequence[Finding]:
+        return list(lookalike_keys(self.installation(snapshot)))
 
     def edits(self, snapshot: Snapshot, patch: Settings) -> Iterator[Edit]:
         if not self.version(snapshot).at_least(1, 21):

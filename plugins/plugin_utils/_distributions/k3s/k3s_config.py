@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..._formats.documents import REMOVE, Keys, edit_document, load_pairs, wrong_shape
 from ..._formats.flag_list import flag_edits
+from ..._formats.patches import unmet
 from ..._formats.text import not_editable
-from ..._kubelet.flags import settings_from_flags
+from ..._kubelet.flags import FLAG_OF_FIELD, settings_from_flags
 from ..._kubelet.settings import Settings
 
 REPLACES = "kubelet-arg"
 APPENDS = "kubelet-arg+"
+JOINED = "kubelet-arg="
 
 
 def merged_items(files: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
@@ -26,6 +28,25 @@ def merged_items(files: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
     return merged
 
 
+def all_items(files: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    """`merged_items`, and those of keys such as `kubelet-arg=kube-reserved`.
+
+    K3s joins each key to its value with `=`, so those reach the kubelet too. Keys go in the order of their first use.
+    """
+    by_key: dict[str, list[tuple[str, str]]] = {}
+    for path, text in files:
+        for written, value in load_pairs(text, path):
+            key = str(written).removesuffix("+")
+            if key == REPLACES:
+                by_key.setdefault(key, [])
+            elif key.startswith(JOINED):
+                values = value if isinstance(value, list) else [value]
+                found = [(f"{key.removeprefix(JOINED)}={_spelling(each)}", path) for each in values]
+                by_key[key] = found if key == written else by_key.get(key, []) + found
+    by_key[REPLACES] = merged_items(files)
+    return [item for items in by_key.values() for item in items]
+
+
 def merged_kubelet_args(files: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
     """Like `merged_items`, with each item as the kubelet gets it."""
     return [(as_argument(item), path) for item, path in merged_items(files)]
@@ -36,11 +57,12 @@ def replaces_list(text: str, path: str) -> bool:
 
 
 def read_settings(text: str, path: str) -> Settings:
-    return settings_from_flags([argument for argument, _ in merged_kubelet_args([(path, text)])])
+    return settings_from_flags([as_argument(item) for item, _ in all_items([(path, text)])])
 
 
 def patch_text(text: str, path: str, patch: Mapping[str, Any]) -> str:
     """A drop-in without a list gets `kubelet-arg+`, which keeps what earlier files set."""
+    _require_no_joined_key(text, path, patch)
     written = _lists(text, path)
     lists: dict[str, list[Any]] = {}
     for key, items in written:
@@ -61,6 +83,14 @@ def patch_text(text: str, path: str, patch: Mapping[str, Any]) -> str:
     if [argument for argument, _ in merged_kubelet_args([(path, edited)])] != expected:
         raise not_editable(path, None, f"{REPLACES} is given several times", "Join the lists into one and run again.")
     return edited
+
+
+def _require_no_joined_key(text: str, path: str, patch: Mapping[str, Any]) -> None:
+    keys = {str(key).removesuffix("+").replace("=--", "=") for key, _ in load_pairs(text, path)}
+    for name in unmet(read_settings(text, path), patch):
+        if (key := f"{JOINED}{FLAG_OF_FIELD[name]}") in keys:
+            remedy = f"Write it as an item of the list {REPLACES}, and run again."
+            raise not_editable(path, None, f"the key {key} sets {name} outside the list", remedy)
 
 
 def _only(written: list[tuple[str, list[Any]]], key: str) -> list[tuple[str, list[Any]]]:

@@ -18,10 +18,13 @@ _CONDITION = re.compile(r"&&|\|\||#|\b(?:if|case|while|until|exit|exec)\b")
 
 
 @lru_cache(maxsize=32)
-def removes(units: tuple[tuple[str, str], ...], directive: str, path: str) -> bool:
+def removes(
+    units: tuple[tuple[str, str], ...], directive: str, path: str, specifiers: tuple[tuple[str, str], ...] = ()
+) -> bool:
     """True only if it always does: to take a conditional `rm` for granted would predict a start that fails."""
     commands = (
-        [word.text for word in split_words(each.value, c_escapes=True)] for each in directives(units, directive)
+        [word.text for word in split_words(each.value, c_escapes=True)]
+        for each in directives(units, directive, dict(specifiers))
     )
     return any(_command_removes(words, path) for words in commands)
 

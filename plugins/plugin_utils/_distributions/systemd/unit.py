@@ -15,25 +15,32 @@ from ..._node.protocol import Process, Service
 from ..._node.snapshot import Snapshot
 from .removals import removes
 
+_Pairs = tuple[tuple[str, str], ...]
 
-def unit_texts(snapshot: Snapshot, unit: str) -> tuple[tuple[str, str], ...]:
+
+def unit_texts(snapshot: Snapshot, unit: str) -> _Pairs:
     return tuple((path, snapshot.text(path) or "") for path in snapshot.unit_files(unit))
 
 
 def service_files(snapshot: Snapshot, unit: str) -> ServiceFiles:
     units = unit_texts(snapshot, unit)
-    paths = [path for pattern in _environment_files(units) for path in snapshot.matching(pattern)]
-    return ServiceFiles(units, {path: snapshot.text(path) for path in paths})
+    specifiers = _specifiers(snapshot, unit)
+    paths = [path for pattern in _environment_files(units, specifiers) for path in snapshot.matching(pattern)]
+    return ServiceFiles(units, {path: snapshot.text(path) for path in paths}, dict(specifiers))
+
+
+def _specifiers(snapshot: Snapshot, unit: str) -> _Pairs:
+    return tuple(snapshot.units[unit].get("specifiers", {}).items()) if unit in snapshot.units else ()
 
 
 @lru_cache(maxsize=32)
-def _environment_files(units: tuple[tuple[str, str], ...]) -> tuple[str, ...]:
-    return tuple(environment_file_paths(units))
+def _environment_files(units: _Pairs, specifiers: _Pairs) -> tuple[str, ...]:
+    return tuple(environment_file_paths(units, dict(specifiers)))
 
 
 @lru_cache(maxsize=32)
-def _command(units: tuple[tuple[str, str], ...], env_files: tuple[tuple[str, str | None], ...]) -> Command:
-    return read_command(ServiceFiles(units, dict(env_files)))
+def _command(units: _Pairs, env_files: tuple[tuple[str, str | None], ...], specifiers: _Pairs) -> Command:
+    return read_command(ServiceFiles(units, dict(env_files), dict(specifiers)))
 
 
 def full_unit_name(unit: str) -> str:
@@ -53,7 +60,7 @@ class UnitFlavor(Flavor):
 
     def command(self, snapshot: Snapshot) -> Command:
         files = service_files(snapshot, self.unit)
-        return _command(tuple(files.units), tuple(files.env_files.items()))
+        return _command(tuple(files.units), tuple(files.env_files.items()), tuple(files.specifiers.items()))
 
     def environment(self, snapshot: Snapshot) -> Mapping[str, str]:
         return self.command(snapshot).environment
@@ -70,7 +77,7 @@ class UnitFlavor(Flavor):
         return snapshot.units[self.unit]["log"]
 
     def removes_at_start(self, snapshot: Snapshot, path: str) -> bool:
-        return removes(unit_texts(snapshot, self.unit), "ExecStartPre", path)
+        return removes(unit_texts(snapshot, self.unit), "ExecStartPre", path, _specifiers(snapshot, self.unit))
 
     def starts_at_boot(self, snapshot: Snapshot) -> bool | None:
         properties = snapshot.units[self.unit]["properties"]

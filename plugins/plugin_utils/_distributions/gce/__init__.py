@@ -1,0 +1,5 @@
+"""GKE, and clusters that kube-up makes on GCE."""
+
+from .flavor import Gce
+
+FLAVORS = (Gce,)

@@ -1,0 +1,5 @@
+"""kOps."""
+
+from .flavor import Kops
+
+FLAVORS = (Kops,)
