@@ -184,7 +184,7 @@ class DockerService(object):
         return []
 
     def files(self):
-        # type: () -> list[str]
+        # type: () -> list[tuple[str, dict[str, str]]]
         return []
 
     def log(self, since=None):

@@ -189,9 +189,10 @@ class SystemdService(object):
         _systemctl(["start", "--no-block", self.unit])
 
     def files(self):
-        # type: () -> list[str]
+        # type: () -> list[tuple[str, dict[str, str]]]
+        """Each file of the unit, with what its specifiers stand for."""
         properties = self._properties()
-        return unit_files(properties) if properties else []
+        return [(path, specifiers(properties["Id"])) for path in unit_files(properties)] if properties else []
 
     def log(self, since=None):
         # type: (float | None) -> str

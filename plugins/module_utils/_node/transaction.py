@@ -374,8 +374,8 @@ class Transaction(object):
         # type: (str) -> bool
         """Someone else's flag may have come to name it, and a kubelet does not start without its --config-dir."""
         data, reader = self.record.data, Reader()
-        for path in self.service.files() if self.service else ():
-            reader.read_unit_file(path)
+        for path, specifiers in self.service.files() if self.service else ():
+            reader.read_unit_file(path, specifiers)
         paths = list(reader.files) + data.get("sources", []) + [entry["path"] for entry in data["files"]]
         texts = [reader.read(path) for path in paths] + [" ".join(each["argv"]) for each in processes.kubelets()]
         return any(native(directory) in native(text) for text in texts)
