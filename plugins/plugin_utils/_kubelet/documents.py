@@ -16,7 +16,7 @@ from .remedies import set_to
 
 NOT_A_CONFIGURATION = Code("config_invalid", "error", "A configuration file is empty or lacks its kind or apiVersion.")
 WRONG_TYPE = Code("config_wrong_type", "error", "A value in a configuration file has a type that stops the kubelet.")
-KEY_IGNORED = Code("config_key_ignored", "warning", "The kubelet ignores a key: it is misspelt, or too new for it.")
+KEY_IGNORED = Code("config_key_ignored", "warning", "A key is misspelt, or too new for the program that reads it.")
 
 HEADER = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
 # Below this, real fields of other features start to look like misspellings of ours.

@@ -27,9 +27,7 @@ from .release import reading_back
 from .survey import require_surveyed
 
 NO_LONGER_SURE = Code("capacity_plan_outdated", "error", "The live cluster no longer proves that the next wave fits.")
-NOT_WAITED_FOR = Code(
-    "terminating_pod_skipped", "warning", "The drain did not wait for a pod stuck in terminating."
-)
+NOT_WAITED_FOR = Code("terminating_pod_skipped", "warning", "The drain did not wait for a pod stuck in terminating.")
 
 
 def drain(context: Context) -> None:
