@@ -90,17 +90,42 @@ def test_a_daemon_that_our_change_has_broken_fails_the_rerun_too(site):
         assert "left_cordoned" not in codes(result) and not site.node("w1").is_cordoned()
 
 
-def test_a_resumed_run_remembers_the_displaced_workloads(site, held):
+@pytest.mark.parametrize(
+    ("playbook", "variables"), [("rollout", STATIC), ("rollback", {})], ids=["rollout", "rollback"]
+)
+def test_a_resumed_run_remembers_the_displaced_workloads(site, held, playbook, variables):
+    if playbook == "rollback":
+        assert site.playbook("rollout", vars=STATIC).rc == 0
     site.apply(deployment("web", node="w1", **ready_unless("broken")), wait=True)
-    with held("applied", STATIC) as run:
+    with held("applied", variables, playbook) as run:
         run.kill()
     site.node("w1").write("/etc/kubernetes/broken", "")
     try:
-        resumed = site.playbook("rollout", vars=IMPATIENT)
+        resumed = site.playbook(playbook, vars={**variables, "cpu_manager_verify_timeout": 12})
     finally:
         site.node("w1").run("rm /etc/kubernetes/broken")
     assert resumed.rc == 2 and "workload_not_recovered" in codes(resumed)
-    assert site.playbook("rollout", vars=STATIC).rc == 0 and all(map(is_ready, site.pods("web")))
+    assert site.playbook(playbook, vars=variables).rc == 0 and all(map(is_ready, site.pods("web")))
+
+
+def test_a_node_that_rejects_its_pods_after_the_uncordon_is_cordoned_again(site):
+    site.apply(deployment("half-a-core", cpu=1, guaranteed=True, node="w1"), wait=True)
+    whole_cores = {"cpu_manager_policy_options": "full-pcpus-only=true", "cpu_manager_allow_does_not_fit": True}
+    result = site.playbook("rollout", vars={**STATIC, **whole_cores})
+    assert result.rc == 2 and "pod_rejected" in codes(result) and site.node("w1").is_cordoned()
+
+
+def test_a_pod_whose_node_label_is_gone_is_foreseen_and_no_cordon_is_claimed(site):
+    w1 = site.node("w1")
+    site.kubectl("label", "node", w1.node_name, "tier=blue")
+    site.apply(deployment("api", nodeSelector={"tier": "blue"}), wait=True)
+    site.kubectl("label", "node", w1.node_name, "tier-")
+    variables = {**IMPATIENT, "cpu_manager_drain": False}
+    plan = site.playbook("rollout", "--check", vars=variables)
+    result = site.playbook("rollout", vars={**variables, "cpu_manager_allow_does_not_fit": True})
+
+    assert result.rc == 2 and not w1.is_cordoned() and "stays cordoned" not in result.output
+    assert "pod_would_be_rejected" in codes(plan)
 
 
 def test_what_a_killed_run_leaves_is_told_and_rollback_only_releases_it(site, held):
