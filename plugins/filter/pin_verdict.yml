@@ -34,7 +34,7 @@ DOCUMENTATION:
           required: true
         pods:
           description:
-            - Pod manifests or pod templates, in the order of their arrival, with up to 5000 containers in all.
+            - Pod manifests or pod templates, in the order of their arrival, with up to 2000 containers in all.
             - A missing request is taken from the limit, as an API server does.
           type: list
           elements: dict

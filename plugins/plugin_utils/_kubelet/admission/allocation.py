@@ -72,7 +72,7 @@ class Allocator:
         except Rejected as rejection:
             reason = rejection.reason
         except Unforeseeable as error:
-            doubt = Doubt(UNFORESEEABLE.finding(str(error), _TRY_IT))
+            doubt = Doubt(UNFORESEEABLE.finding(str(error), _TRY_IT), gave_up=True)
         if claims.total_cpus:
             doubt = worse(doubt, self._version_doubt(reason, cpu_books.guessed))
         holding = Holding(cpu_books.assigned, cpu_books.pod_pool, memory_books.assigned)
@@ -127,6 +127,10 @@ class Allocator:
                 " A container that finds too few fails to start, and its pod is not rejected."
             )
             return Doubt(UNFORESEEABLE.finding(message, _TRY_IT), counts_decide and reason != NOT_ENOUGH)
+        may_span = self.rules.topology_policy in ("best-effort", "restricted") and len(self.rules.numa_nodes) > 1
+        if self.rules.minor < 21 and may_span:
+            message = f"How kubelets up to 1.20 choose NUMA nodes under {self.rules.topology_policy} is not modelled."
+            return Doubt(UNFORESEEABLE.finding(message, _TRY_IT))
         if guessed:
             message = "Kubelets up to 1.21 choose between these sockets by chance."
             return Doubt(UNFORESEEABLE.finding(message, _TRY_IT), counts_decide)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..._common.errors import CpuManagerError
@@ -19,16 +19,17 @@ from ..machine import Machine
 from ..memory_checkpoint import restore_memory_state
 from ..options import UNCORE
 from ..quantity import parse_quantity
-from ..verdict import predict_start
-from .kubelet import DEFAULT_MAX_PODS, Kubelet, PodVerdict, allocatable_of
+from ..verdict import Verdict, predict_start
+from .kubelet import DEFAULT_MAX_PODS, ContainerVerdict, Kubelet, PodVerdict, allocatable_of
 from .managers import Managers
 from .manifests import check_manifest
+from .outcome import UNFORESEEABLE
 from .pods import Pod, read_pod
 from .rules import CLOSEST, Rules, rules_of
 
 LAYOUT_ASSUMED = Code("layout_assumed", "info", "The CPUs that pods get rest on a guess about caches or distances.")
 
-MOST_CONTAINERS = 5000
+MOST_CONTAINERS = 2000
 _OWN_KEYS = ("pods", "allocatable_memory", "numa_distances", "present_at_start")
 
 
@@ -39,10 +40,12 @@ def judge_pods(case: Any, load: Loader) -> dict[str, Any]:
         if key not in _OWN_KEYS and (meant := nearest(str(key), _OWN_KEYS, cutoff=0.8)):
             raise CpuManagerError(f"{shown(key)} is not a key of the input.", f"Did you mean {meant}?")
     inputs, machine, *states = read_start({key: case[key] for key in case if key not in _OWN_KEYS}, load)
-    pods = _pods(case.get("pods"))
+    pods = _pods(case.get("pods"), inputs.minor)
     start = predict_start(inputs, machine, states[0], states[1])
     if start.starts is False:
         raise _does_not_start(errors_in(start.findings))
+    if start.starts is None:
+        return _answer(case, [_untold(pod, start) for pod in pods], start, ())
 
     effective = resolve(inputs)
     rules = rules_of(effective, machine, _distances(case.get("numa_distances"), machine))
@@ -51,10 +54,23 @@ def judge_pods(case: Any, load: Loader) -> dict[str, Any]:
     kubelet.count_unlisted(pod.key for pod in pods)
     present = _present_at_start(case.get("present_at_start"), pods, managers)
     verdicts = kubelet.start(pods[:present]) + [kubelet.offer(pod) for pod in pods[present:]]
+    return _answer(case, verdicts, start, _assumptions(rules, effective, machine))
+
+
+def _untold(pod: Pod, start: Verdict) -> PodVerdict:
+    message = f"Whether this kubelet starts cannot be told. {start.findings[-1].message}"
+    doubt = UNFORESEEABLE.finding(message, start.findings[-1].remedy)
+    containers = {name: ContainerVerdict(None, doubt.code) for name, _, _ in pod.containers}
+    return PodVerdict(None, None, containers, doubt=doubt)
+
+
+def _answer(
+    case: Mapping[str, Any], verdicts: Sequence[PodVerdict], start: Verdict, notes: Iterable[Finding]
+) -> dict[str, Any]:
     return {
         "pods": [_plain(manifest, verdict) for manifest, verdict in zip(case["pods"], verdicts, strict=True)],
         "reserved_cpus": None if start.reserved_cpus is None else format_cpuset(start.reserved_cpus),
-        "findings": [finding.as_dict() for finding in (*start.findings, *_assumptions(rules, effective, machine))],
+        "findings": [finding.as_dict() for finding in (*start.findings, *notes)],
     }
 
 
@@ -62,7 +78,7 @@ def _does_not_start(errors: Sequence[Finding]) -> CpuManagerError:
     return CpuManagerError(f"This kubelet does not start, so it admits no pod. {errors[0].message}", errors[0].remedy)
 
 
-def _pods(manifests: Any) -> list[Pod]:
+def _pods(manifests: Any, minor: int) -> list[Pod]:
     if not isinstance(manifests, list):
         problem = "The input lacks pods." if manifests is None else "pods has the wrong type."
         raise CpuManagerError(problem, "Give a list of pod manifests, in the order of their arrival.")
@@ -74,7 +90,7 @@ def _pods(manifests: Any) -> list[Pod]:
         containers += sum(len(manifest["spec"].get(field) or ()) for field in ("initContainers", "containers"))
         if containers > MOST_CONTAINERS:
             raise CpuManagerError(f"pods has more than {MOST_CONTAINERS} containers.", "Give the pods of one node.")
-        pod = read_pod(manifest, place)
+        pod = read_pod(manifest, place, minor)
         if pod.key in pods:
             raise CpuManagerError(f"{place} has the UID of an earlier pod.", "Give each pod once, or leave UIDs out.")
         pods[pod.key] = pod

@@ -55,6 +55,11 @@ class Managers:
         if needs is None:
             return Outcome(None, held.cpus) if held else _NOTHING
         allocator = self._allocator
+        for earlier in self._doubts.values():
+            # Without this each further pod would spend as long on getting no answer.
+            if earlier.gave_up and allocator.takes_part(needs):
+                self._doubts[key] = earlier
+                return Outcome(doubt=earlier)
         if held is None:
             step = allocator.allocate_new(needs, self._shared, self._memory)
         else:

@@ -17,7 +17,7 @@ EMPTY_POD_POOL = "EmptyPodSharedPoolError"
 DEVICES = Code("depends_on_devices", "warning", "What a pod gets depends on devices, which are not modelled.")
 GATE_NOT_MODELLED = Code("gate_not_modelled", "warning", "A feature gate is on whose effect on pods is not modelled.")
 UNFORESEEABLE = Code(
-    "admission_unforeseeable", "warning", "What a pod gets is left to chance, or takes too long to work out."
+    "admission_unforeseeable", "warning", "What a pod gets is left to chance, or lies beyond the model's limits."
 )
 
 
@@ -28,10 +28,14 @@ class Rejected(Exception):
 
 
 class Doubt(NamedTuple):
-    """`cpus_only` says that the verdict holds, and only which CPUs are picked is open."""
+    """`cpus_only` says that the verdict holds, and only which CPUs are picked is open.
+
+    `gave_up` says that there is not even a guess.
+    """
 
     finding: Finding
     cpus_only: bool = False
+    gave_up: bool = False
 
 
 class Outcome(NamedTuple):

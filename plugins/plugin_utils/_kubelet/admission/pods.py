@@ -58,8 +58,11 @@ class _Resources(NamedTuple):
         return all(self.limits.get(name) and self.limits[name] == self.requests.get(name) for name in ("cpu", "memory"))
 
 
-def needs_of(spec: Raw, status: Raw | None = None) -> Needs | None:
-    """None for a pod that is not Guaranteed. The manifest must be well formed, as from an API server."""
+def needs_of(spec: Raw, status: Raw | None = None, api_minor: int = 0) -> Needs | None:
+    """None for a pod that is not Guaranteed. The manifest must be well formed.
+
+    `api_minor` is the version whose defaults apply. It does not matter for a pod that comes from an API server.
+    """
     status = status or {}
     qos = status.get("qosClass")
     if qos and qos != "Guaranteed":
@@ -67,7 +70,7 @@ def needs_of(spec: Raw, status: Raw | None = None) -> Needs | None:
     if not (qos or spec.get("resources") or all(_has_limits(raw) for raw, _ in _containers(spec))):
         return None
     containers = _with_resources(spec, status)
-    pod_level = _pod_level(spec, containers)
+    pod_level = _pod_level(spec, containers, api_minor)
     deciding = [pod_level] if pod_level else [resources for _, _, resources in containers]
     if not (qos or all(resources.guaranteed for resources in deciding)):
         return None
@@ -78,13 +81,13 @@ def needs_of(spec: Raw, status: Raw | None = None) -> Needs | None:
     )
 
 
-def read_pod(manifest: Raw, fallback_key: str) -> Pod:
+def read_pod(manifest: Raw, fallback_key: str, api_minor: int = 0) -> Pod:
     """The key is the UID under which the kubelet's state files know the pod, if it has one yet."""
     metadata, spec, status = (manifest.get(part) or {} for part in ("metadata", "spec", "status"))
     annotations = metadata.get("annotations") or {}
     static_uid = annotations.get("kubernetes.io/config.mirror")
     containers = _with_resources(spec, status)
-    pod_level = _pod_level(spec, containers)
+    pod_level = _pod_level(spec, containers, api_minor)
     priority = spec.get("priority") or _PRIORITY_OF_CLASS.get(spec.get("priorityClassName") or "", 0)
     is_static = bool(static_uid) or annotations.get("kubernetes.io/config.source", "api") != "api"
     return Pod(
@@ -92,7 +95,7 @@ def read_pod(manifest: Raw, fallback_key: str) -> Pod:
         tuple((name, kind, _amounts(resources.requests)) for name, kind, resources in containers),
         _amounts(pod_level.requests) if pod_level else None,
         _amounts(_quantities(spec.get("overhead"))),
-        needs_of(spec, status),
+        needs_of(spec, status, api_minor),
         _devices(spec, containers),
         priority,
         is_static or priority >= _CRITICAL_PRIORITY,
@@ -145,17 +148,21 @@ def _with_resources(spec: Raw, status: Raw) -> list[tuple[str, Kind, _Resources]
     return found
 
 
-def _pod_level(spec: Raw, containers: list[tuple[str, Kind, _Resources]]) -> _Resources | None:
+def _pod_level(spec: Raw, containers: list[tuple[str, Kind, _Resources]], api_minor: int) -> _Resources | None:
     given = spec.get("resources") or {}
     requests, limits = _quantities(given.get("requests")), _quantities(given.get("limits"))
     if not any(name == "cpu" or is_memory(name) for name in (*requests, *limits)):
         return None
-    if limits:
+    if limits or api_minor >= 37:
         # A missing request is that of the containers together, or else the limit. Huge pages always take the limit.
         asked = {name for _, _, each in containers for name in each.requests if name == "cpu" or is_memory(name)}
         together = {name: peak((kind, each.requests.get(name, 0)) for _, kind, each in containers) for name in asked}
         pages = {name: limit for name, limit in limits.items() if name.startswith("hugepages-")}
         requests = {**limits, **together, **pages, **requests}
+    for name in ("cpu", "memory") if api_minor >= 37 else ():
+        # A missing limit follows from those of the containers, if each has one.
+        if name not in limits and all(name in each.limits for _, _, each in containers):
+            limits[name] = max(requests[name], peak((kind, each.limits[name]) for _, kind, each in containers))
     return _Resources(requests, limits)
 
 
