@@ -45,7 +45,7 @@ def judge_pods(case: Any, load: Loader) -> dict[str, Any]:
     if start.starts is False:
         raise _does_not_start(errors_in(start.findings))
     if start.starts is None:
-        return _answer(case, [_untold(pod, start) for pod in pods], start, ())
+        return _answer(case, [_untold(pod) for pod in pods], start, ())
 
     effective = resolve(inputs)
     rules = rules_of(effective, machine, _distances(case.get("numa_distances"), machine))
@@ -57,9 +57,8 @@ def judge_pods(case: Any, load: Loader) -> dict[str, Any]:
     return _answer(case, verdicts, start, _assumptions(rules, effective, machine))
 
 
-def _untold(pod: Pod, start: Verdict) -> PodVerdict:
-    message = f"Whether this kubelet starts cannot be told. {start.findings[-1].message}"
-    doubt = UNFORESEEABLE.finding(message, start.findings[-1].remedy)
+def _untold(pod: Pod) -> PodVerdict:
+    doubt = UNFORESEEABLE.finding("Whether this kubelet starts cannot be told.", "See the findings about the node.")
     containers = {name: ContainerVerdict(None, doubt.code) for name, _, _ in pod.containers}
     return PodVerdict(None, None, containers, doubt=doubt)
 

@@ -108,8 +108,8 @@ class MemoryBooks:
         nodes = tuple(self.free)
 
         def is_large_enough(mask: int) -> bool:
-            # 1.21 left out the NUMA nodes of other groups before it looked for the fewest that would do.
-            return _holds(self.allocatable, mask, wanted) and (self.minor >= 22 or self._is_open(mask))
+            # Up to 1.22 the NUMA nodes of other groups do not count in the search for the fewest that would do.
+            return _holds(self.allocatable, mask, wanted) and (self.minor >= 23 or self._is_open(mask))
 
         def fits(mask: int) -> bool:
             rest = [(resource, size - self.reusable.get((mask, resource), 0)) for resource, size in wanted]
