@@ -190,6 +190,9 @@ def test_a_guess_about_the_hardware_is_named(config, given):
 
 
 def test_many_numa_nodes_are_answered_until_the_sets_become_too_many():
-    config = {"topologyManagerPolicy": "best-effort", "topologyManagerPolicyOptions": {"max-allowable-numa-nodes": "32"}}
+    config = {
+        "topologyManagerPolicy": "best-effort",
+        "topologyManagerPolicyOptions": {"max-allowable-numa-nodes": "32"},
+    }
     large = {**machine(32, cores=16, sockets=4), "config": {**config, **STATIC_MEMORY}}
     assert fates(pod(32), pod(320), pod(2), **large) == [["32-63"], UNFORESEEABLE, UNFORESEEABLE]

@@ -171,7 +171,8 @@ class MemoryBooks:
         if kind == "init":
             self.init_containers.append(name)
         for mask, resource, size in self.assigned.get(name, ()):
-            before = self.reusable.get((mask, resource), 0)
+            # 1.22 remembers only the last init container.
+            before = 0 if kind == "init" and self.minor < 23 else self.reusable.get((mask, resource), 0)
             self.reusable[mask, resource] = max(before, size) if kind == "init" else max(before - size, 0)
 
 
