@@ -17,6 +17,7 @@ from .._common.errors import CpuManagerError
 from .._distributions import all_flavors, all_platforms
 from .._fleet.context import World
 from .._fleet.store import shared_store
+from .._fleet.variables import PREFIX, declared_variables
 from .._run.failures import TaskTimedOut
 from .._run.runner import run_step
 from .._run.steps import STEPS
@@ -34,7 +35,7 @@ class StepAction(Action):
     }
 
     def perform(self, options: dict[str, Any]) -> dict[str, Any]:
-        with _catching_task_timeout():
+        with _catching_task_timeout(), self._without_blank_extra_variables():
             result = run_step(options["step"], options["options"], self, _WORLD)
         if result.error_line:
             self.progress(result.error_line, constants.COLOR_ERROR)
@@ -81,6 +82,41 @@ class StepAction(Action):
         if task is None:
             return None
         return str((task.get("name") if isinstance(task, Mapping) else task.name) or "")
+
+    @contextmanager
+    def _without_blank_extra_variables(self) -> Iterator[None]:
+        """An unanswered survey question can arrive as blank text, and as an extra variable it would hide all others.
+
+        So Ansible works those variables out again without it. This process is a fork, so no other task sees that.
+        """
+        manager = self._task.get_variable_manager()
+        blank = _blank_variables(manager.extra_vars)
+        if not blank:
+            yield
+            return
+        hidden = {name: manager.extra_vars.pop(name) for name in blank}
+        try:
+            host = manager._inventory.get_host(self.host)
+            beneath = manager.get_vars(play=self._task.get_play(), host=host, task=self._task, include_hostvars=False)
+            self.task_vars = {name: value for name, value in self.task_vars.items() if name not in hidden}
+            self.task_vars.update({name: beneath[name] for name in hidden if name in beneath})
+            self._templar.available_variables = self.task_vars  # one variable may refer to another
+            yield
+        finally:
+            manager.extra_vars.update(hidden)
+
+
+def _blank_variables(extra_variables: Mapping[str, Any]) -> list[str]:
+    """Of ours only. Outside AWX, null is not blank: it is the way to set the inventory's value aside."""
+    # AWX writes a blank as `!unsafe ''`, which ansible-core reads as null from 2.19.
+    in_awx = any(str(name).startswith("awx_") for name in extra_variables)
+    blank = [
+        name
+        for name, value in extra_variables.items()
+        if (isinstance(value, str) and not value.strip()) or (value is None and in_awx)
+    ]
+    ours = {PREFIX + variable.name for variable in declared_variables()} if blank else ()
+    return [name for name in blank if name in ours]
 
 
 @contextmanager

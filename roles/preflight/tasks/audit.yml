@@ -3,12 +3,13 @@
 - name: Read the node and predict its kubelet
   nodeops.cpu_manager._step:
     step: survey
+  register: nodeops_cpu_manager_survey
 
 - name: Fetch the kubeconfig
   nodeops.cpu_manager._step:
     step: fetch_kubeconfig
-  delegate_to: "{{ cpu_manager_kubeconfig_host | default('', true) | trim or inventory_hostname }}"
-  when: cpu_manager_kubeconfig_host | default('', true) | trim | length > 0
+  delegate_to: "{{ nodeops_cpu_manager_survey.kubeconfig_host | default(inventory_hostname) }}"
+  when: nodeops_cpu_manager_survey.kubeconfig_host is defined
   run_once: true
 
 - name: Compare with the cluster

@@ -3,3 +3,4 @@
 - name: Read the node and predict its kubelet
   nodeops.cpu_manager._step:
     step: survey
+  register: nodeops_cpu_manager_survey

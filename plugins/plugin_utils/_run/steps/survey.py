@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+
 from ..._change.diff import diff_of
 from ..._common.errors import CpuManagerError
 from ..._fleet.context import Context
@@ -9,6 +11,10 @@ from ..._fleet.host import Host
 
 
 def survey(context: Context) -> None:
+    # For `delegate_to`, where a blank extra variable would hide the inventory's. Bad variables are reported elsewhere.
+    with contextlib.suppress(CpuManagerError):
+        if source := context.variables.kubeconfig_host:
+            context.result["kubeconfig_host"] = source
     if context.operation.is_playbook and not context.run.targets:
         return  # a platform is reached through its API alone
     task, operation = context.task, context.operation
