@@ -58,7 +58,8 @@
         survey_enabled: true
         survey_spec: "{{ lookup('ansible.builtin.file', 'surveys/rollout.json') | from_json }}"
 
-    # Last step first, because a node can only point to one that exists.
+    # Last step first, because a node can only point to one that exists. Until an approval is filled in below, its node
+    # is empty, and a launch stops there.
     - name: Create the workflow's steps
       awx.awx.workflow_job_template_node:
         workflow_job_template: "{{ workflow }}"
@@ -66,6 +67,15 @@
         lookup_organization: "{{ setup_organization }}"
         identifier: "{{ item.id }}"
         unified_job_template: "{{ 'CPU manager: ' ~ item.template if 'template' in item else omit }}"
-        approval_node: "{{ {'name': item.question} if 'question' in item else omit }}"
         success_nodes: "{{ item.next }}"
       loop: "{{ steps | reverse | list }}"
+
+    # In a call of its own: the module would also ask the approval's template for the links, and get a 404.
+    - name: Fill in the approvals
+      awx.awx.workflow_job_template_node:
+        workflow_job_template: "{{ workflow }}"
+        organization: "{{ setup_organization }}"
+        identifier: "{{ item.id }}"
+        approval_node:
+          name: "{{ item.question }}"
+      loop: "{{ steps | selectattr('question', 'defined') | list }}"
