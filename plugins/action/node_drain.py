@@ -75,7 +75,7 @@ class ActionModule(Action):
         name, environ = options["name"], self.environment()
         how = DrainOptions(**{field.name: options[field.name] for field in fields(DrainOptions)})
         pods = pods_to_evict(api, name, how)
-        blockers = drain_blockers(pods, how, own_pod(environ), api.now())
+        blockers = drain_blockers(pods, how, own_pod(environ, api), api.now())
         if options["check_budgets"]:
             blockers += budget_blockers(pods, budgets_for(api, pods))
         if blockers:

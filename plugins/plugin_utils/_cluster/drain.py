@@ -32,7 +32,9 @@ from .waiting import Tick, poll
 
 BARE_POD = Code("drain_bare_pod", "error", "Evicting a pod that has no controller would lose it.")
 EMPTY_DIR = Code("drain_emptydir", "error", "Evicting a pod would lose the data in its emptyDir.")
-OWN_POD = Code("drain_own_pod", "error", "The pod that runs the playbook is on a node to drain.")
+OWN_POD = Code(
+    "drain_own_pod", "error", "The pod that runs the playbook, or its AWX's task pod, is on a node to drain."
+)
 DRAIN_TIMEOUT = Code("drain_timeout", "error", "A pod was still on the node when the drain's time ran out.")
 EVICTION_REFUSED = Code("eviction_refused", "error", "The API server refused an eviction for a reason that will last.")
 STUCK_POD = Code("drain_pod_stuck_terminating", "error", "A deleted pod is long overdue, and would hold up the drain.")
@@ -127,6 +129,15 @@ def _eviction_blockers(pods: Iterable[Json], options: DrainOptions, own_pod: Own
             remedy = "Leave this node out and convert it in a run from another node, or run from outside the cluster."
             findings.append(OWN_POD.finding(f"{subject} runs this playbook and is never evicted.", remedy, node))
             continue
+        if own_pod and own_pod.is_controlled_by(pod):
+            remedy = (
+                "Leave this node out. Then, while no job runs, move the pod to a node that is done, and run again. "
+                "Or run from outside the cluster."
+            )
+            findings.append(
+                OWN_POD.finding(f"{subject} is AWX's task pod; evicting it can end this job.", remedy, node)
+            )
+            continue
         if not controller_of(pod) and not options.force:
             remedy = (
                 "Move the pod yourself, or allow its loss with cpu_manager_drain_force=true (the module's `force`)."
@@ -210,7 +221,7 @@ def drain(
     check_mode: bool = False,
 ) -> DrainResult:
     """Evict until the nodes, which must be cordoned, are empty. `Refused` has a finding for each pod in the way."""
-    run = _Drain(api, names, options, own_pod(environ), check_mode)
+    run = _Drain(api, names, options, own_pod(environ, api), check_mode)
     if not poll(run.step, options.timeout, tick):
         raise Refused(run.timeout_findings())
     return DrainResult(

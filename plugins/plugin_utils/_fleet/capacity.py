@@ -76,7 +76,7 @@ def drain_options(variables: Variables) -> DrainOptions:
 
 
 def require_evictable(context: Context, pods: Iterable[Json], platform_drains: bool = False) -> None:
-    options, own = drain_options(context.variables), own_pod(context.task.environment())
+    options, own = drain_options(context.variables), own_pod(context.task.environment(), context.api)
     if blockers := drain_blockers(pods, options, own, context.api.now(), platform_drains):
         raise Refused(blockers)
 
