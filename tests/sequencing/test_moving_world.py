@@ -228,3 +228,16 @@ def test_repair_takes_the_inventory_s_settings_only_as_a_last_resort_and_reports
 
 def test_a_flavor_that_we_do_not_know_is_refused_with_those_that_we_do(site):
     assert "kubeadm" in site.run("audit", {"flavor": "gentoo"}).said("bad_input")
+
+
+def test_a_wave_that_has_come_to_hold_two_nodes_in_doubt_is_not_drained(site):
+    def hand_to_another_scheduler(*nodes):
+        for pod in site.cluster.pods_of("web"):
+            if pod["spec"]["nodeName"] in nodes:
+                pod["spec"]["schedulerName"] = "volcano"
+
+    hand_to_another_scheduler("w1")
+    meanwhile = held("applied", lambda: hand_to_another_scheduler("w2", "w3"))
+    result = site.run("rollout", {**STATIC, "max_unavailable": 2}, **meanwhile)
+    assert result.rc == 2 and result.report["capacity_verdict"] == "unknown"
+    assert "capacity_plan_outdated" in result.codes and list(result.statuses.values()).count("changed") == 1

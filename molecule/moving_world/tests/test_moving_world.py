@@ -167,6 +167,15 @@ def test_going_back_to_none_names_the_pods_that_stay_pinned(site):
     )
 
 
+def test_a_drain_that_unpins_a_pod_is_foreseen_and_reported(site):
+    assert site.playbook("rollout", vars=STATIC).rc == 0
+    site.apply(deployment("solver", cpu=2, guaranteed=True, prefer="w1"), wait=True)
+    report = report_of(site.playbook("rollout", vars={**STATIC, "cpu_manager_reserved_cpus": "1"}))
+    (pod,) = site.pods("solver")
+    assert findings(report, "pinning_at_risk")
+    assert pod["spec"]["nodeName"] in findings(report, "pinning_lost")[0]["message"]
+
+
 def test_the_roles_refuse_a_batch_that_is_wider_than_the_limit(site):
     with nothing_changes(site):
         result = site.playbook(node_role(), vars={**STATIC, "cpu_manager_max_unavailable": 1})

@@ -20,6 +20,7 @@ from ..._fleet.context import Context
 from ..._fleet.host import Host
 from ..._fleet.locking import confirm_lock, hold_lock_for
 from ..._planning import check_wave, read_cluster
+from ..._planning.interface import PlanOptions
 from ..failures import UNFINISHED
 from ..limits import within_limits
 from ..resuming import baseline_for
@@ -101,13 +102,21 @@ def _check_against_live_cluster(context: Context, hosts: Sequence[Host]) -> None
     changes = {name: change for name, change in run.node_changes.items() if name in ahead}
     names = [host.node_name for host in hosts]
     with ticking(context.tick, f"checking wave {number + 1} against the live cluster"):
-        check = check_wave(read_cluster(context.api), names, changes, plan_options(context))
+        check = check_wave(read_cluster(context.api), names, changes, _options_before_wave(context, number))
     findings = check.findings
+    remedy = "Run the same command again: it plans from the cluster as it is now."
     if check.verdict == "unknown" and run.capacity and run.capacity.verdict == "fits":
-        findings += (
-            NO_LONGER_SURE.finding(
-                f"The plan fitted, but for wave {number + 1} that can no longer be shown.",
-                "Run the same command again: it plans from the cluster as it is now.",
-            ),
-        )
+        message = f"The plan fitted, but for wave {number + 1} that can no longer be shown."
+        findings += (NO_LONGER_SURE.finding(message, remedy),)
+    elif check.postponed:
+        message = f"Since the plan was made, wave {number + 1} has come to hold more than one node in doubt."
+        findings += (NO_LONGER_SURE.finding(message, remedy),)
     accept_capacity(context, findings)
+
+
+def _options_before_wave(context: Context, number: int) -> PlanOptions:
+    """The nodes of the earlier waves pin by their new settings now."""
+    run, options = context.run, plan_options(context)
+    changed = (node for wave in (run.capacity.waves[:number] if run.capacity else ()) for node in wave.nodes)
+    pinned = {**options.pinned, **{node: run.node_changes[node].pinning for node in changed}}
+    return replace(options, pinned={node: pinning for node, pinning in pinned.items() if pinning})
