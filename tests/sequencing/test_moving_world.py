@@ -241,3 +241,12 @@ def test_a_wave_that_has_come_to_hold_two_nodes_in_doubt_is_not_drained(site):
     result = site.run("rollout", {**STATIC, "max_unavailable": 2}, **meanwhile)
     assert result.rc == 2 and result.report["capacity_verdict"] == "unknown"
     assert "capacity_plan_outdated" in result.codes and list(result.statuses.values()).count("changed") == 1
+
+
+@pytest.mark.parametrize("variables", [{}, {"pool": "worker", "hosts": None}], ids=["hosts", "pool"])
+def test_no_other_kubeconfig_stands_in_for_one_that_was_not_fetched(site, variables):
+    requests = []
+    site.cluster.on_request = lambda method, path: requests.append(path)
+    result = site.run("audit", {**variables, "kubeconfig_host": "w1", "kubeconfig": {"not": "a path"}})
+    assert "must be a path" in json.dumps(result.report) and "No kubeconfig was fetched" in json.dumps(result.report)
+    assert requests == []

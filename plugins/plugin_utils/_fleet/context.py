@@ -8,9 +8,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from .._cluster.client import ApiClient
+from .._cluster.connection import BAD_CONNECTION
 from .._cluster.lock import FleetLock
 from .._cluster.waiting import Tick
 from .._common.clock import Clock
+from .._common.errors import CpuManagerError
 from .._common.findings import Finding, errors_in
 from .._node.connection import PROGRESS_SECONDS
 from .._node.detection import flavor_named
@@ -184,6 +186,9 @@ class Context:
     def api(self) -> ApiClient:
         variables = self.variables
         kubeconfig = self.world.store.load("kubeconfig") if variables.kubeconfig_host else variables.kubeconfig
+        if variables.kubeconfig_host and kubeconfig is None:  # the controller's own may be another cluster's
+            message = f"No kubeconfig was fetched from {variables.kubeconfig_host}, so the cluster was not asked."
+            raise CpuManagerError(message, "Correct the error about that host, and run again.", BAD_CONNECTION)
         options = {"kubeconfig": kubeconfig, "context": variables.context, "host": variables.api_server}
         return self.world.connect(options, self.task.environment())
 
