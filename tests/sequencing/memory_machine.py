@@ -60,6 +60,8 @@ class MemoryMachine:
                 settings.update(_parsed(self.files[path]))
         except yaml.YAMLError:
             return None
+        if settings.get("cpuManagerReconcilePeriod", "0s") == "0s":
+            settings["cpuManagerReconcilePeriod"] = "10s"
         policy = settings["cpuManagerPolicy"]
         if policy not in STATES or (policy == "static" and not settings.get("reservedSystemCPUs")):
             return None

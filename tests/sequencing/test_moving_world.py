@@ -199,6 +199,13 @@ def test_files_that_the_kubelet_has_not_read_are_not_taken_for_running(site):
     assert w1.running["reservedSystemCPUs"] == "1"
 
 
+def test_the_zero_period_that_kubeadm_writes_is_no_pending_restart(site):
+    w1 = site.machines["w1"]
+    append(w1, CONFIG, "cpuManagerReconcilePeriod: 0s\n")()
+    w1.start()
+    assert "restart_pending" not in site.run("audit").codes
+
+
 def test_a_probe_without_permission_is_refused_before_the_first_cordon(site):
     site.cluster.forbidden = ["POST .*/default/pods$"]
     result = site.run("rollout", {**STATIC, "probe_image": "busybox"})

@@ -17,6 +17,7 @@ from .host import Host
 from .variables import Variables
 
 _PIN_MARGIN_SECONDS = 20
+_DEFAULT_PERIOD = 10  # also for the zero that kubeadm writes
 
 
 def checks_where(condition: Callable[[Check], bool]) -> list[Check]:
@@ -51,7 +52,7 @@ def verify_through_api(context: Context, hosts: Sequence[Host]) -> None:
 def verify_on_node(context: Context, host: Host) -> None:
     """Reads the node anew, so that it is judged as it is now."""
     earlier = host.latest
-    period = float(parse_duration(earlier.settings.get("cpuManagerReconcilePeriod") or "10s"))
+    period = float(parse_duration(earlier.settings.get("cpuManagerReconcilePeriod") or "0s")) or _DEFAULT_PERIOD
     host.reading = context.session(host).study(
         lambda reading: reading,
         known_versions=earlier.snapshot.raw["versions_by_file"],
