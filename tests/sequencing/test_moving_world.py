@@ -119,6 +119,15 @@ def test_pods_that_are_rejected_after_the_uncordon_get_the_node_cordoned_again(s
     assert site.cluster.is_cordoned("w1")
 
 
+def test_pods_that_wait_for_someone_else_s_cordon_are_not_back(site):
+    for name in ("w2", "w3"):
+        site.cluster.set_cordon(name, True)
+    result = site.run("rollout", W1, **held("locked", lambda: site.cluster.set_cordon("w1", True)))
+    assert result.rc == 2 and "not ours" in result.said("workload_not_recovered") and site.cluster.is_cordoned("w1")
+    site.cluster.set_cordon("w1", False)
+    assert site.run("rollout", W1).rc == 0 and site.cluster.marks("w1") == []
+
+
 def test_a_node_that_was_never_cordoned_is_not_said_to_stay_so(site):
     site.cluster.agent_needs_none = True
     result = site.run("rollout", {**W1, "drain": False})

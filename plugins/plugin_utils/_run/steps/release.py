@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ..._cluster import cordon
 from ..._cluster.client import ApiClient, concurrently
-from ..._cluster.displaced import NOT_REPLACED
+from ..._cluster.displaced import NOT_REPLACED, WAITS_FOR_NODE
 from ..._cluster.nodes import read_node
 from ..._cluster.verification import Check, Subject
 from ..._cluster.waiting import patiently
@@ -82,12 +82,23 @@ def _release_proven(context: Context, wave: Sequence[Host]) -> None:
     checks = checks_where(lambda check: check.needs == "api" and not check.once)
     run_checks(context, context.hosts("rechecked"), checks, verification_for(context))
     _cordon_again(context, wave)
+    if len(context.hosts("rechecked")) == len(wave):
+        _fail_where_pods_wait(context, wave)
     proven = context.hosts("rechecked")
     # Pods that wait for a failed node of this wave must not be forgotten by the run that resumes it.
     unfinished = len(proven) < len(wave)
     _write(context, cordon.release, [host for host in proven if not (unfinished and _has_waiting_pods(host.checks))])
     for host in proven:
         host.advance("done")
+
+
+def _fail_where_pods_wait(context: Context, hosts: Sequence[Host]) -> None:
+    """Our cordons are lifted, so these pods wait for someone else's. We have evicted them, and they are not back."""
+    remedy = "Lift the cordon that is not ours, or make room on another node. Then run the same command again."
+    for host in hosts:
+        findings = [finding for check in host.checks.values() for finding in check.findings]
+        if waiting := [finding for finding in findings if finding.code == WAITS_FOR_NODE.name]:
+            context.fail_host(host, [NOT_REPLACED.finding(finding.message, remedy) for finding in waiting])
 
 
 def _is_as_before(host: Host) -> bool:
