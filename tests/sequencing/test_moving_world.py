@@ -84,6 +84,41 @@ def test_a_state_that_is_written_after_the_uncordon_is_judged(site):
     assert "next_start_fails" in site.run("repair", {"hosts": "w1"}).codes
 
 
+@pytest.mark.parametrize("playbook", ["rollout", "reboot"])
+def test_a_resumed_run_does_not_vouch_for_files_that_the_kubelet_has_not_read(site, playbook):
+    w1, variables = site.machines["w1"], {"hosts": "w1", "policy": "none", "allow_reboot": True}
+    assert site.run("rollout", W1).rc == 0
+    site.run(playbook, variables, **held("applied", kill))
+    w1.files[DROP_IN] = w1.files[DROP_IN].replace('"0"', '"1"')
+    site.outwait_lock()
+    assert site.run(playbook, variables).rc == 0
+    assert w1.running == w1.next_start() and w1.running["reservedSystemCPUs"] == "1"
+
+
+@pytest.mark.xfail(strict=True, reason="No step of ours runs between the user's tasks and the reboot.")
+@pytest.mark.parametrize("code", ["lock_lost", "no_longer_drained"])
+def test_lock_and_cordon_are_checked_again_before_the_reboot(site, code):
+    def meanwhile():
+        take_lock(site) if code == "lock_lost" else site.cluster.set_cordon("w1", False)
+
+    result = site.run("reboot", {**W1, "allow_reboot": True}, before_task=at("Reboot", meanwhile))
+    assert code in result.codes and site.machines["w1"].boots == 1
+
+
+def test_a_reboot_that_has_lost_its_lock_repairs_nothing_after_the_boot(site):
+    w1, seen = site.machines["w1"], {}
+
+    def another_run():
+        take_lock(site)
+        w1.files[DROP_IN] = w1.files[DROP_IN].replace('"0"', '"1"')
+        w1.start()
+        seen.update(starts=w1.starts, files=dict(w1.files))
+
+    meanwhile = at("Read the node again, and repair its state if need be", another_run)
+    assert "lock_lost" in site.run("reboot", {**W1, "allow_reboot": True}, before_task=meanwhile).codes
+    assert seen == {"starts": w1.starts, "files": w1.files}
+
+
 def test_our_own_damage_is_not_the_baseline_of_the_rerun(site):
     site.cluster.agent_needs_none = True
     for _ in range(2):

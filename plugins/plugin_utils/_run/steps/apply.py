@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from ..._change.diff import diff_of
 from ..._change.plan import Change, require_start, with_fresh_state
+from ..._cluster.client import ApiError
 from ..._cluster.drain import pods_to_evict
 from ..._cluster.nodes import is_cordoned, read_node
 from ..._cluster.objects import full_name
@@ -54,10 +57,21 @@ def require_out_of_service(context: Context, host: Host) -> None:
     if not context.operation.needs_api:
         return
     confirm_lock(context)
-    require_still_drained(context, host)
+    _require_still_drained(context, host)
 
 
-def require_still_drained(context: Context, host: Host) -> None:
+def require_another_restart_allowed(context: Context, host: Host) -> None:
+    """For the way back, or a repair after a boot. A kubelet that is down waits for no API server and no drain."""
+    with suppress(ApiError):
+        confirm_lock(context)
+    try:
+        _require_still_drained(context, host)
+    except CpuManagerError:
+        if not context.session(host).study(lambda reading: reading.is_down):
+            raise
+
+
+def _require_still_drained(context: Context, host: Host) -> None:
     if not (host.drains and host.reached("cordoned")):
         return
     api, name, timeout = context.api, host.node_name, context.variables.verify_timeout

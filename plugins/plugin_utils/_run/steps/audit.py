@@ -16,14 +16,8 @@ from ..._common.findings import Finding, Severity
 from ..._fleet.context import Context
 from ..._fleet.host import Host, SeenNode
 from ..._fleet.locking import read_lock
-from ..._kubelet.fields import CHOICES
-from ..._kubelet.settings import configz_differences, same_value
-from ..matching import node_of, not_ready
+from ..matching import node_of, not_ready, unread_settings
 from .plan import note_platform_drift
-
-# The kubelet fills other fields in by itself.
-_COMPARED_EVEN_IF_UNSET = (*CHOICES, "reservedSystemCPUs", "cpuManagerPolicyOptions")
-_PERIOD = "cpuManagerReconcilePeriod"
 
 
 def audit(context: Context) -> None:
@@ -61,10 +55,7 @@ def _compare_with_nodes(context: Context, hosts: Sequence[Host], index: NodeInde
     for host, live in zip(running, concurrently(lambda host: live_settings(api, host.node_name), running), strict=True):
         code = diagnosis.RESTART_PENDING
         told = any((finding.code, finding.severity) == (code.name, "warning") for finding in host.findings)
-        in_files = {**dict.fromkeys(_COMPARED_EVEN_IF_UNSET), **host.latest.settings}
-        if same_value(_PERIOD, in_files.get(_PERIOD), "0s"):
-            del in_files[_PERIOD]  # kubeadm writes zero, which in a file stands for the default
-        if live is not None and not told and (drift := configz_differences(in_files, live)):
+        if live is not None and not told and (drift := unread_settings(host.latest, live)):
             remedy = "Run `rollout` with the settings that you want, before a restart applies the files unchecked."
             host.note([code.finding(f"The running kubelet differs from its files: {'; '.join(drift)}.", remedy)])
 

@@ -19,7 +19,7 @@ from ..._node.connection import NODE_FAILED, UNREACHABLE
 from ..._node.flavor import OWNED_ELSEWHERE
 from ..._node.reading import Reading
 from ..reboot_request import ANNOTATION, mark_of, read_tasks, tasks_path
-from .apply import record_outcome, require_out_of_service, transact
+from .apply import record_outcome, require_another_restart_allowed, require_out_of_service, transact
 
 NOT_ALLOWED = Code("reboot_refused", "error", "`reboot` lacks its opt-in, or would reboot the controller.")
 TASKS_FAILED = Code("reboot_tasks_failed", "error", "The user's tasks did not finish, so the node was not rebooted.")
@@ -180,6 +180,7 @@ def _bring_up(context: Context, host: Host, now: Reading) -> None:
     if not change.alters_node and not _is_same_boot(host, now):
         message = f"The kubelet had not started {host.variables.start_timeout} s after the boot."
         host.findings.append(STARTED_BY_US.finding(message, "Check that its service is enabled."))
+    require_another_restart_allowed(context, host)
     outcome = session.transact(change, "change" if change.writes else "repair")
     host.reading = host.started = outcome.reading
     host.note(outcome.warnings())
@@ -203,6 +204,7 @@ def _turn_back(context: Context, host: Host, cause: Finding) -> None:
         raise CpuManagerError(message, error.remedy, error.code) from None
     untouched = _is_same_boot(host, now) and now.snapshot.machine == left.snapshot.machine
     if untouched and stopped.record["was_wanted"]:
+        require_another_restart_allowed(context, host)
         outcome = context.session(host).undo(stopped, "The node was not rebooted.", "None needed.")
         record_outcome(context, host, outcome)
     else:

@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-
-from ..._cluster.client import ApiError
-from ..._common.errors import CpuManagerError
 from ..._fleet.context import Context
 from ..._fleet.host import Host
 from ..._fleet.host_checks import verify_on_node, verify_through_api
-from ..._fleet.locking import confirm_lock
-from .apply import record_outcome, require_still_drained
+from .apply import record_outcome, require_another_restart_allowed
 from .survey import require_surveyed
 
 
@@ -46,14 +41,7 @@ def _undo_if_due(context: Context, host: Host) -> None:
     if not (host.must_undo and can_undo and host.outcome and host.outcome.committed):
         return
     host.must_undo = False
-    with suppress(ApiError):  # a kubelet that is down cannot wait for the API server
-        confirm_lock(context)
-    try:
-        require_still_drained(context, host)
-    except CpuManagerError:
-        # Going back restarts the kubelet too. Only pods whose kubelet is down have nothing to lose by that.
-        if not context.session(host).study(lambda reading: reading.is_down):
-            raise
+    require_another_restart_allowed(context, host)
     cause = host.errors[-1]
     outcome = context.session(host).undo(host.outcome, cause.message, cause.remedy)
     # The outcome's own finding quotes the cause.
