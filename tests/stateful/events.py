@@ -8,6 +8,7 @@ from tests.lab.faults.holds import ROLLOUT_STEPS
 from .world import STATE
 
 FATAL_LINE = "maxPods: [110\n"
+OTHER_RESERVATION = '"3"'
 NOTE = "# A colleague's note.\n"
 
 # The hold points, by the tasks that follow them in our playbooks and in the `node` role.
@@ -19,6 +20,8 @@ TASKS_AFTER["rebooting"] = {"Reboot"}
 TASKS_AFTER["rebooted"] = {"Read the node again, and repair its state if need be"}
 TASKS_AFTER["uncordoned"] = {"Verify the node again, now that it takes pods"}
 TASKS_AFTER["rechecked"] = {"Release the node, or cordon it again"}
+# Here only the controller is killed. Every layout's transaction has these steps; the fault matrix has the others.
+INSIDE_A_TASK = ("draining", "prepared", "written", "watching")
 POINT_BEFORE = {task: point for point, tasks in TASKS_AFTER.items() for task in tasks}
 
 
@@ -35,9 +38,9 @@ def other_reservation(world, name):
     setting = re.compile(r"""(reservedSystemCPUs"?: *)["']?[\d,-]+["']?""")
     files = {path: text for path, text in world.view().nodes[name].files.items() if setting.search(text)}
     for path, text in files.items():
-        world.write(name, path, setting.sub(r'\1"3"', text))
+        world.write(name, path, setting.sub(rf"\1{OTHER_RESERVATION}", text))
     if not files:
-        _append(world, name, 'reservedSystemCPUs: "3"\n')
+        _append(world, name, f"reservedSystemCPUs: {OTHER_RESERVATION}\n")
 
 
 def corrupt_state(world, name):

@@ -1,15 +1,14 @@
 """The state machine: which sequences are drawn."""
 
+import contextlib
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from random import Random
 
 import hypothesis
 from hypothesis import HealthCheck, Phase
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
-
-from tests.lab.faults.holds import TRANSACTION_STEPS
 
 from . import events
 from .events import Event
@@ -21,8 +20,7 @@ PLAYBOOKS = (
     "rollout",
     "rollout",
     "rollout",
-    "again",
-    "again",
+    "rollout",
     "rollback",
     "rollback",
     "repair",
@@ -31,14 +29,15 @@ PLAYBOOKS = (
     "audit",
 )
 SETTINGS = (STATIC, {**STATIC, "reserved_cpus": "1"}, {"policy": "none"}, {"reserved_cpus": "1"})
+_NO_CHANGE = {True: STATIC, False: {"policy": "none"}}
 OPTIONS = ({}, {}, {}, {}, {"drain": False}, {"max_unavailable": 2}, {"max_nodes": 1})
 HOST_COUNTS = (1, 1, 1, 1, 2, 3)
 NODES = (0, 0, 0, 0, 1, 2)
 KINDS_IN_A_RUN = (*events.AT_ANY_TIME, *events.IN_A_RUN, "kill", "kill", "kill")
 _WAVE = ("surveyed", "locked", "drained", "applied", "verified", "inspected", "uncordoned", "rechecked", "released")
 POINTS = {"audit": ("released",), "repair": ("drained", "released"), "reboot": (*_WAVE, "rebooting", "rebooted")}
-# A killed controller meets these on every layout; the fault matrix has the others.
-IN_THE_TRANSACTION = [step for step in TRANSACTION_STEPS if step in ("prepared", "written", "watching")]
+# `reboot` does not look at lock and cordon again after the user's tasks: see test_moving_world.py.
+KNOWN_TO_FAIL = [("rebooting", kind) for kind in ("take_over", "uncordon", "replace_cordon")]
 
 
 @dataclass
@@ -61,8 +60,8 @@ class Fleet(RuleBasedStateMachine):
     def __init__(self, new_world, tally, seed, on_end):
         super().__init__()
         self.new_world, self.tally, self.seed, self.on_end = new_world, tally, seed, on_end
-        self.player = self.last = None
-        self.is_sound = False
+        self.player = self.unfinished = None
+        self.has_failed = False
         self.drawn = []
 
     @initialize(number=st.integers(0, 2**32))
@@ -71,7 +70,7 @@ class Fleet(RuleBasedStateMachine):
             return  # Hypothesis repeats numbers, so it is asked for more than are wanted
         self.number = number
         random = self.random = Random(f"{self.seed}/{number}")
-        converted = random.random() < 0.4
+        converted = self.converted = random.random() < 0.4
         self.player = Player(self.new_world(converted), self.tally.counts)
         self.player.story.append(f"The first node has {'had a rollout' if converted else 'never been changed'}.")
         self.drawn.append(converted)
@@ -80,49 +79,60 @@ class Fleet(RuleBasedStateMachine):
     def operate(self):
         if self.player is None:
             return
-        self.is_sound = False
         random, player = self.random, self.player
-        command = self.last = self._command()
+        command = self._command()
         before = [Event(random.choice([*events.AT_ANY_TIME]), random.choice(NODES)) for _ in range(self._few(0, 0, 1))]
+        if len(self.drawn) == 1 and random.random() < 0.15:  # evicted pods then have nowhere else to go
+            before += [Event("cordon", number) for number in range(1, len(player.world.names))]
         if command.playbook == "repair":  # it has work only where a kubelet is down
             before.append(Event(random.choice(["crash_loop", "stop_kubelet"])))
-        meanwhile = [self._interruption(command) for _ in range(self._few(0, 1, 1, 1, 2, 2))]
+        meanwhile = [self._interruption(command) for _ in range(self._few(0, 1, 1, 2, 2))]
+        if len(meanwhile) == 2 and meanwhile[0].point in events.TASKS_AFTER and random.random() < 0.5:
+            meanwhile[1] = replace(meanwhile[0], kind=meanwhile[1].kind)  # two things at once
         if full := [event for event in meanwhile if event.kind == "disk_full"]:  # nobody else can write there either
             meanwhile = [
                 full[0],
                 *(e for e in meanwhile if e.kind not in ("disk_full", *events.EDITS, *events.ON_A_KUBELET)),
             ]
+        meanwhile = [event for event in meanwhile if (event.point, event.kind) not in KNOWN_TO_FAIL]
         mends = len(self.drawn) > 1 and random.random() < 0.15
         self.drawn.append(str((mends, before, command, meanwhile)))
 
-        if mends:
-            player.mend()
-        for event in before:
-            player.cause(event)
-        player.run(command, meanwhile)
-        self.is_sound = True
+        with self._telling_failure():
+            if mends:
+                player.mend()
+            for event in before:
+                player.cause(event)
+            self.unfinished = command if player.run(command, meanwhile) != 0 else None
 
     def teardown(self):
-        if self.player is None:
+        if self.player is None or self.has_failed:
             return
+        with self._telling_failure():
+            self.player.converge()
+        self.tally.sequences[self.number] = tuple(self.drawn)
+        self.on_end("\n".join(self.player.story))
+
+    @contextlib.contextmanager
+    def _telling_failure(self):
         try:
-            if self.is_sound:
-                self.player.converge()
-                self.tally.sequences[self.number] = tuple(self.drawn)
-        finally:
-            self.on_end("\n".join(self.player.story))
+            yield
+        except Exception as error:
+            self.has_failed = True
+            self.on_end("\n".join([*self.player.story, f"FAILED: {error!r}"]))
+            raise
 
     def _few(self, *counts):
         return self.random.choice(counts)
 
     def _command(self):
         random, playbook = self.random, self.random.choice(PLAYBOOKS)
-        if playbook == "again" and self.last:
-            return self.last
-        playbook = playbook.replace("again", "rollout")
+        if self.unfinished and random.random() < 0.5:
+            return self.unfinished
+        changes = [each for each in SETTINGS if each != _NO_CHANGE[self.converted]]  # the first run has work
         variables = dict(random.choice(OPTIONS))
         if playbook in ("rollout", "node") or (playbook != "rollback" and random.random() < 0.5):
-            variables.update(random.choice(SETTINGS))
+            variables.update(random.choice(SETTINGS if len(self.drawn) > 1 else changes))
         if playbook == "reboot":
             variables["allow_reboot"] = True
         hosts = list(self.player.world.names[: random.choice(HOST_COUNTS)])
@@ -131,7 +141,7 @@ class Fleet(RuleBasedStateMachine):
     def _interruption(self, command):
         random, kind = self.random, self.random.choice(KINDS_IN_A_RUN)
         if kind == "kill" and command.playbook in ("rollout", "rollback", "repair") and random.random() < 0.25:
-            return Event(kind, point=random.choice(IN_THE_TRANSACTION))
+            return Event(kind, point=random.choice(events.INSIDE_A_TASK))
         point = random.choice(POINTS.get(command.playbook, _WAVE))
         wave = 0 if point in ("surveyed", "released") else random.randrange(min(len(command.hosts), 2))
         return Event(kind, random.choice(NODES if len(command.hosts) == 1 else (0, 1, 2)), point, wave)

@@ -41,11 +41,15 @@ class MemoryWorld:
             except Kill:
                 raise Killed from None
 
-        def handle(handler, request, real=self.machines[command.hosts[0]].handle):
-            answer = real(handler, request)
-            if pause_in and handler != "snapshot":
+        def handle(handler, request, machine=self.machines[command.hosts[0]]):
+            answer = type(machine).handle(machine, handler, request)
+            if pause_in not in (None, "draining") and handler != "snapshot":
                 pause(pause_in)  # a transaction outlives its controller
             return answer
+
+        def on_request(method, path):
+            if pause_in == "draining" and path.endswith("/eviction"):
+                pause(pause_in)
 
         site = copy.copy(self.site)  # a second run has its reports elsewhere
         site.directory = self.site.directory / str(self._running)
@@ -56,9 +60,8 @@ class MemoryWorld:
             playbook = [role_play("node", serial=1, hosts=command.hosts), role_play("report", hosts=command.hosts)]
         self._running += 1
         with (
-            mock.patch.object(self.machines[command.hosts[0]], "handle", handle)
-            if pause_in
-            else contextlib.nullcontext()
+            mock.patch.object(self.machines[command.hosts[0]], "handle", handle),
+            mock.patch.object(self.cluster, "on_request", on_request),
         ):
             result = site.run(playbook, command.variables, before_task=pause, check_mode=command.check)
         self._running -= 1

@@ -1,8 +1,5 @@
 """The rules of docs/architecture.md, judged from views of the nodes and the cluster.
 
-1. Success is earned.  2. The report says what is so.  3. Our own damage is never the baseline.
-4. The world moves meanwhile.
-
 A run is paused whenever someone else acts, so what differs across one of its tasks is its own doing.
 """
 
@@ -17,13 +14,25 @@ _LEFT_ALONE = ("planned", "deferred", "not_started", "refused", "audited")
 
 class Violation(AssertionError):
     def __init__(self, rule, message):
-        super().__init__(f"Rule {rule}: {message}")
+        super().__init__(f"{rule.text}, but: {message}")
         self.rule = rule
 
 
-def require(holds, rule, message):
-    if not holds:
-        raise Violation(rule, message)
+@dataclass(frozen=True)
+class Rule:
+    text: str
+
+    def require(self, holds, message):
+        if not holds:
+            raise Violation(self, message)
+
+
+BOOTABLE = Rule("Every instant is bootable")
+RESUMES = Rule("The same command resumes")
+EARNED = Rule("Success is earned")
+TRUE_REPORT = Rule("The report says what is so")
+BASELINE = Rule("Our own damage is never the baseline")
+MOVING_WORLD = Rule("The world moves meanwhile")
 
 
 @dataclass(frozen=True)
@@ -70,11 +79,10 @@ class Watch:
         self.drains = command.playbook != "repair" and command.variables.get("drain", True)
         self.own_lock = None
         self.api_was_lost = False
-        self.held = set()  # nodes that have carried the mark
-        self.written, self.restarted = set(), set()  # by this run
+        self.written, self.restarted, self.released = set(), set(), set()  # by this run
         self.disturbed = set()  # by others
         self.too_late = set()  # disturbed after the run's last look
-        self.cordon_moved = set()  # by others
+        self.cordon_moved = set()  # by others, when the run may not read the Node again
 
     # While it runs
 
@@ -89,22 +97,28 @@ class Watch:
             restarted = was.process is not None and now.process != was.process
             self._note_work(name, before, after, restarted)
             if restarted or now.files != was.files or (now.cordoned, now.marked) != (was.cordoned, was.marked):
-                require(name in self.command.hosts, 4, f"{name} was touched, and is no target")
-                require(not self._is_read_only, 2, f"{name} was touched by a run that only reads")
-                require(not lost_lock, 4, f"{name} was touched by a run that has lost its lock")
+                MOVING_WORLD.require(name in self.command.hosts, f"{name} was touched, and is no target")
+                TRUE_REPORT.require(not self._is_read_only, f"{name} was touched by a run that only reads")
+                MOVING_WORLD.require(not lost_lock, f"{name} was touched by a run that has lost its lock")
             if restarted and self.drains:
-                require(was.cordoned and not was.web_pods, 4, f"{name} was restarted while in service: {was}")
+                MOVING_WORLD.require(was.cordoned and not was.web_pods, f"{name} was restarted while in service: {was}")
             if restarted:
-                require(self.command.playbook != "repair", 4, f"repair restarted the running kubelet of {name}")
-            require(now.cordoned or name not in self.ledger.foreign_cordons, 4, f"{name} lost someone else's cordon")
+                MOVING_WORLD.require(
+                    self.command.playbook != "repair", f"repair restarted the running kubelet of {name}"
+                )
+            MOVING_WORLD.require(
+                now.cordoned or name not in self.ledger.foreign_cordons, f"{name} lost someone else's cordon"
+            )
             for line in (events.NOTE, events.FATAL_LINE):
-                require(_count(line, now) >= _count(line, was), 4, f"{name} lost someone else's edit {line!r}")
+                MOVING_WORLD.require(
+                    _count(line, now) >= _count(line, was), f"{name} lost someone else's edit {line!r}"
+                )
         self.ledger.clear_paid_debts(after)
 
     def _note_work(self, name, before, after, restarted):
         was, now = before.nodes[name], after.nodes[name]
-        if now.marked or was.marked:
-            self.held.add(name)
+        if was.marked and not now.marked:
+            self.released.add(name)
         if now.marked and not was.marked:
             displaced = self.drains and was.web_pods
             self.ledger.debts.setdefault(name, Debt(was.agent_ready, before.web_ready if displaced else 0))
@@ -113,15 +127,16 @@ class Watch:
         if restarted:
             self.restarted.add(name)
 
-    def after_event(self, kind, names, point):
-        for name in names:
-            released = name in self.held and not self.view.nodes[name].marked
-            if kind in events.EDITS or kind in events.ON_A_KUBELET or kind in ("second_run", "take_over"):
-                self.disturbed.add(name)
-                if released or point == "released" or (point == "rechecked" and name in self.held):
-                    self.too_late.add(name)
-            if kind in events.ON_A_CORDON or kind in ("second_run", "take_over"):
-                self.cordon_moved.add(name)
+    def after_event(self, kind, name, point):
+        """A run is not blamed for what happens after its last look."""
+        marked, is_a_run = self.view.nodes[name].marked, kind in ("second_run", "take_over")
+        if kind in events.EDITS or kind in events.ON_A_KUBELET or is_a_run:
+            self.disturbed.add(name)
+            if point == "released" or name in self.released or (point == "rechecked" and marked):
+                self.too_late.add(name)
+        in_this_wave = marked and not self.first.nodes[name].marked and point != "released"
+        if is_a_run or (kind in events.ON_A_CORDON and not in_this_wave):
+            self.cordon_moved.add(name)
         self.api_was_lost |= kind in ("api_lost", "api_blip")
         self.view = self.world.view()
 
@@ -139,96 +154,120 @@ class Watch:
         if rc == 0 and not self._is_read_only:
             self._judge_success(told)
         if self.command.playbook == "audit":
-            self._judge_audit(told)
-        for name in self.written - self.ledger.damaged - self.disturbed if rc != 0 else ():
-            require(self.world.next_start(name), 1, f"the run has left {name} unable to start")
+            self._judge_audit(told, report["findings"])
+        if rc != 0:
+            for name in self.written - self.ledger.damaged - self.disturbed:
+                BOOTABLE.require(self.world.next_start(name), f"the run has left {name} unable to start")
         self._remember_the_way_back(rc, told)
 
     def _judge_ending(self, rc, report):
         if self.command.playbook == "node" and rc != 0:
             return  # a failed play never gets to its report
-        require(report, 1, f"the run has ended with {rc} and no report")
-        require(report["failed"] == (rc != 0), 2, f"the run has ended with {rc}, and `failed` is {report['failed']}")
+        EARNED.require(report, f"the run has ended with {rc} and no report")
+        TRUE_REPORT.require(
+            report["failed"] == (rc != 0), f"the run has ended with {rc}, and `failed` is {report['failed']}"
+        )
         codes = {finding["code"] for finding in report["findings"]}
-        require("internal_error" not in codes, 1, f"a step broke: {report['findings']}")
+        EARNED.require("internal_error" not in codes, f"a step broke: {report['findings']}")
         if rc != KILLED:
-            require(report["finished"], 1, "the report is unfinished")
+            EARNED.require(report["finished"], "the report is unfinished")
             still_locked = self.own_lock is not None and self.view.lock == self.own_lock
-            require(not still_locked or self.api_was_lost, 1, "the run has kept its lock")
+            EARNED.require(not still_locked or self.api_was_lost, "the run has kept its lock")
 
     def _judge_report_of(self, name, told, findings):
         now, status = self.view.nodes[name], told["status"]
         if status in (*_LEFT_ALONE, "unchanged"):
-            require(name not in self.written | self.restarted, 2, f"{name} was changed, and is reported as {status}")
+            TRUE_REPORT.require(
+                name not in self.written | self.restarted, f"{name} was changed, and is reported as {status}"
+            )
         if name not in self.cordon_moved and not self.api_was_lost and told["cordoned"] is not None:
-            require(told["cordoned"] == now.cordoned, 2, f"{name} is reported with cordoned={told['cordoned']}")
-            said = any(each["code"] == "left_cordoned" and each["node"] == told["node"] for each in findings)
-            require(not said or now.cordoned, 2, f"{name} is said to stay cordoned, and is not")
+            TRUE_REPORT.require(
+                told["cordoned"] == now.cordoned, f"{name} is reported with cordoned={told['cordoned']}"
+            )
+            said = _says(findings, "left_cordoned", told)
+            TRUE_REPORT.require(not said or now.cordoned, f"{name} is said to stay cordoned, and is not")
             if now.cordoned and now.marked and not self.command.check:
-                require(said, 2, f"{name} stays cordoned, and the report does not say so")
+                TRUE_REPORT.require(said, f"{name} stays cordoned, and the report does not say so")
         if name in self.too_late or (name in self.disturbed and status not in _CHANGED):
             return
         if told["after"] and status in (*_CHANGED, "rolled_back") and now.running:
             after = Settings.of(told["after"]["settings"])
-            require(after == now.running, 2, f"{name} is reported with {after}, and runs {now.running}")
+            TRUE_REPORT.require(after == now.running, f"{name} is reported with {after}, and runs {now.running}")
         was = self.first.nodes[name]
         if status == "rolled_back":
-            require(now.files == was.files, 2, f"{name} is reported as rolled back, and has other files")
+            TRUE_REPORT.require(now.files == was.files, f"{name} is reported as rolled back, and has other files")
         if status in _CHANGED and name in self.restarted and name not in self.disturbed | self.ledger.damaged:
             new_policy = now.running and was.running and now.running.policy != was.running.policy
-            require(told["state_reset"] or not new_policy, 2, f"{name} has a new policy, and no reset is reported")
+            TRUE_REPORT.require(
+                told["state_reset"] or not new_policy, f"{name} has a new policy, and no reset is reported"
+            )
 
     def _judge_success(self, told):
-        require(set(told) == set(self.command.hosts), 1, f"the report has the hosts {sorted(told)}")
+        EARNED.require(set(told) == set(self.command.hosts), f"the report has the hosts {sorted(told)}")
         statuses = {name: node["status"] for name, node in told.items() if node["status"] != "deferred"}
-        require(len(statuses) == len(told) or "max_nodes" in self.command.variables, 1, "a node was deferred")
+        EARNED.require(len(statuses) == len(told) or "max_nodes" in self.command.variables, "a node was deferred")
         for name, status in statuses.items():
-            require(status in (*_CHANGED, "unchanged"), 1, f"exit 0, and {name} is {status}")
+            EARNED.require(status in (*_CHANGED, "unchanged"), f"exit 0, and {name} is {status}")
             if self.command.playbook != "repair":
                 self._judge_release(name)
         for name, status in statuses.items():
-            if name not in (self.too_late if status in _CHANGED else self.disturbed):
-                self._judge_kubelet(name, status)
+            # A node with nothing to do is looked at once, before any event.
+            worked_on = status in _CHANGED or name in self.released
+            if name not in (self.too_late if worked_on else self.disturbed):
+                self._judge_kubelet(name, worked_on)
 
     def _judge_release(self, name):
         now = self.view.nodes[name]
-        require(not now.marked, 1, f"exit 0, and {name} is still marked")
-        require(not now.cordoned or name in self.ledger.foreign_cordons, 1, f"exit 0, and {name} is still cordoned")
-        rule = 3 if self.first.nodes[name].marked or name not in self.held else 1
+        EARNED.require(not now.marked, f"exit 0, and {name} is still marked")
+        EARNED.require(not now.cordoned or name in self.ledger.foreign_cordons, f"exit 0, and {name} is still cordoned")
+        rule = BASELINE if self.first.nodes[name].marked or name not in self.released else EARNED
         debt = self.ledger.debts.get(name)
-        require(not debt, rule, f"exit 0, and the pods of {name} are not back: {debt}, but {self.view}")
+        rule.require(not debt, f"exit 0, and the pods of {name} are not back: {debt}, but {self.view}")
 
-    def _judge_kubelet(self, name, status):
+    def _judge_kubelet(self, name, worked_on):
         now, playbook, variables = self.view.nodes[name], self.command.playbook, self.command.variables
-        if status == "unchanged" and playbook == "rollback":
+        if not worked_on and playbook == "rollback":
             return  # it promises nothing about a node on which there is nothing to undo
-        require(now.running, 1, f"exit 0, and the kubelet of {name} is down")
-        if playbook != "repair" or status == "repaired":
+        EARNED.require(now.running, f"exit 0, and the kubelet of {name} is down")
+        if playbook != "repair" or worked_on:
             asked = now.running._replace(**{key: variables[key] for key in Settings._fields if key in variables})
-            if playbook == "rollback":
-                asked = self.ledger.way_back.get(name, now.running) if name not in self.disturbed else now.running
-            require(now.running == asked, 1, f"exit 0, and {name} runs {now.running}, not {asked}")
-        if status == "unchanged":
+            if playbook == "rollback" and name not in self.disturbed:
+                # After a run that was cut off before its change, it only releases the node.
+                asked = self.first.nodes[name].running if name not in self.written else self.ledger.way_back.get(name)
+                asked = asked if asked and name not in self.ledger.damaged else now.running
+            EARNED.require(now.running == asked, f"exit 0, and {name} runs {now.running}, not {asked}")
+        if not worked_on:
             return
-        require(now.ready or playbook == "repair", 1, f"exit 0, and {name} is not Ready")
+        EARNED.require(now.ready or playbook == "repair", f"exit 0, and {name} is not Ready")
         started = self.world.next_start(name)
-        require(started == now.running, 1, f"exit 0, and {name} runs {now.running} but restarts with {started}")
+        EARNED.require(started == now.running, f"exit 0, and {name} runs {now.running} but restarts with {started}")
         self.ledger.damaged.discard(name)
 
-    def _judge_audit(self, told):
+    def _judge_audit(self, told, findings):
         for name, node in told.items():
-            predicted = node["starts"].get("now")
-            if predicted is not None and name not in self.disturbed:
-                starts = self.world.next_start(name) is not None
-                require(predicted == starts, 2, f"audit says starts={predicted} of {name}")
+            predicted, running = node["starts"].get("now"), self.view.nodes[name].running
+            if predicted is None or name in self.disturbed:
+                continue
+            started = self.world.next_start(name)
+            TRUE_REPORT.require(predicted == bool(started), f"audit says starts={predicted} of {name}")
+            if running and started:
+                warned = _says(findings, "restart_pending", node)
+                TRUE_REPORT.require(
+                    warned == (started != running), f"{name} runs {running}, restarts with {started}: {findings}"
+                )
 
     def _remember_the_way_back(self, rc, told):
         for name in self.written | self.disturbed:
             self.ledger.way_back.pop(name, None)
             was = self.first.nodes[name]
             plain = rc == 0 and self.command.playbook in ("rollout", "node") and name not in self.disturbed
-            if plain and was.running and not was.marked and not any('"3"' in text for text in was.files.values()):
+            edited = any(events.OTHER_RESERVATION in text for text in was.files.values())  # not what it ran with
+            if plain and was.running and not (was.marked or edited):
                 self.ledger.way_back[name] = was.running
+
+
+def _says(findings, code, told):
+    return any((each["code"], each["node"]) == (code, told["node"]) and each["severity"] != "info" for each in findings)
 
 
 def _count(line, node):

@@ -3,10 +3,8 @@
 import contextlib
 from collections import Counter
 
-from tests.lab.faults.holds import TRANSACTION_STEPS
-
 from . import events
-from .oracle import Ledger, Watch, require
+from .oracle import MOVING_WORLD, RESUMES, Ledger, Watch
 from .world import KILLED, Command, Kill
 
 STATIC = {"policy": "static", "reserved_cpus": "0"}
@@ -32,7 +30,7 @@ class Player:
         """Returns the exit code."""
         self.story.append(str(command))
         watch, passed = Watch(self.world, self.ledger, command), Counter()
-        pause_in = next((event.point for event in meanwhile if event.point in TRANSACTION_STEPS), None)
+        pause_in = next((event.point for event in meanwhile if event.point in events.INSIDE_A_TASK), None)
 
         def on_pause(task):
             if task == pause_in:
@@ -68,7 +66,7 @@ class Player:
             faults.enter_context(self.world.disk_full(name))
         if kind in ("second_run", "take_over"):
             self._second_run(name, watch, take_over=kind == "take_over")
-        watch.after_event(kind, [name], event.point)
+        watch.after_event(kind, name, event.point)
 
     def _second_run(self, name, first, take_over):
         before = self.world.view()
@@ -76,7 +74,7 @@ class Player:
         if before.lock and before.lock == first.own_lock and not take_over:
             was, now = before.nodes[name], self.world.view().nodes[name]
             same = (was.files, was.cordoned, was.marked) == (now.files, now.cordoned, now.marked)
-            require(same, 4, f"a second run has touched {name} under the lock of the first")
+            MOVING_WORLD.require(same, f"a second run has touched {name} under the lock of the first")
 
     def mend(self):
         """Others take back what they broke. Our own damage stays."""
@@ -98,12 +96,11 @@ class Player:
             return
         self.mend()
         if down := [name for name, node in self.world.view().nodes.items() if not node.running]:
-            require(self.run(Command("repair", down, {})) == 0, 5, "repair fails once every cause is gone")
+            RESUMES.require(self.run(Command("repair", down, {})) == 0, "repair fails once every cause is gone")
             self.world.settle()
         marked = [name for name, node in self.world.view().nodes.items() if node.marked]
-        require(
+        RESUMES.require(
             self.run(Command("rollout", marked, {**STATIC, **_PATIENT})) == 0,
-            5,
             "a rollout fails once every cause is gone",
         )
 

@@ -8,7 +8,7 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._run.steps imp
 
 from .machine import play
 from .memory_world import memory_worlds
-from .oracle import Violation
+from .oracle import BASELINE, EARNED, MOVING_WORLD, TRUE_REPORT, Violation
 
 
 def next_start_is_not_checked():
@@ -25,20 +25,21 @@ def a_rerun_takes_a_new_baseline():
 
 
 def the_cordon_is_not_checked_before_the_restart():
-    return mock.patch.object(apply, "require_still_drained", lambda context, host: None)
+    return mock.patch.object(apply, "_require_still_drained", lambda context, host: None)
 
 
-RULE_BROKEN_BY = {
-    next_start_is_not_checked: 1,
-    cordons_are_not_read_back: 2,
-    a_rerun_takes_a_new_baseline: 3,
-    the_cordon_is_not_checked_before_the_restart: 4,
-}
-
-
-@pytest.mark.parametrize("bug", RULE_BROKEN_BY)
-def test_a_planted_bug_is_found(tmp_path, bug):
+# These seeds find them early, which keeps the test quick. Another may take some hundred sequences.
+@pytest.mark.parametrize(
+    ("bug", "rule", "seed"),
+    [
+        (next_start_is_not_checked, EARNED, 0),
+        (cordons_are_not_read_back, TRUE_REPORT, 0),
+        (a_rerun_takes_a_new_baseline, BASELINE, 0),
+        (the_cordon_is_not_checked_before_the_restart, MOVING_WORLD, 0),
+    ],
+)
+def test_a_planted_bug_is_found(tmp_path, bug, rule, seed):
     new_world = memory_worlds(tmp_path)
     with bug(), pytest.raises(Violation) as found:
-        play(new_world, sequences=500, runs=3, seed=0)
-    assert found.value.rule == RULE_BROKEN_BY[bug]
+        play(new_world, sequences=2000, runs=3, seed=seed)
+    assert found.value.rule == rule

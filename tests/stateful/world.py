@@ -59,8 +59,8 @@ class World(Protocol):
     def run(self, command: Command, on_pause: Callable[[str], None], pause_in: str | None) -> tuple[int, dict | None]:
         """The exit code and the report on disk.
 
-        `on_pause` gets the name of each task before it begins. It also gets `pause_in`, a step of the transaction,
-        when the first host's is there.
+        `on_pause` gets the name of each task before it begins. It also gets `pause_in`, a point inside a task,
+        when the first host is there.
         """
 
     def view(self) -> View: ...
