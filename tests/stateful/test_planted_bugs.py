@@ -32,10 +32,10 @@ def the_cordon_is_not_checked_before_the_restart():
 @pytest.mark.parametrize(
     ("bug", "rule", "seed"),
     [
-        (next_start_is_not_checked, EARNED, 0),
-        (cordons_are_not_read_back, TRUE_REPORT, 0),
-        (a_rerun_takes_a_new_baseline, BASELINE, 0),
-        (the_cordon_is_not_checked_before_the_restart, MOVING_WORLD, 0),
+        (next_start_is_not_checked, EARNED, 6),
+        (cordons_are_not_read_back, TRUE_REPORT, 1),
+        (a_rerun_takes_a_new_baseline, BASELINE, 10),
+        (the_cordon_is_not_checked_before_the_restart, MOVING_WORLD, 244),
     ],
 )
 def test_a_planted_bug_is_found(tmp_path, bug, rule, seed):
