@@ -105,6 +105,13 @@ def test_lock_and_cordon_are_checked_again_before_the_reboot(site, code):
     assert code in result.codes and site.machines["w1"].boots == 1
 
 
+def test_files_that_are_edited_after_the_boot_are_not_taken_for_running(site):
+    edit = append(site.machines["w1"], CONFIG, "topologyManagerScope: pod\n")
+    meanwhile = at("Read the node again, and repair its state if need be", edit)
+    result = site.run("reboot", {"hosts": "w1", "allow_reboot": True}, before_task=meanwhile)
+    assert result.rc == 2 and checks(result)["configuration"] == "failed"
+
+
 def test_a_reboot_that_has_lost_its_lock_repairs_nothing_after_the_boot(site):
     w1, seen = site.machines["w1"], {}
 

@@ -81,6 +81,7 @@ class Watch:
         self.api_was_lost = False
         self.written, self.restarted, self.released = set(), set(), set()  # by this run
         self.disturbed = set()  # by others
+        self.second_runs = set()  # the targets of other runs
         self.too_late = set()  # disturbed after the run's last look
         self.cordon_moved = set()  # by others, when the run may not read the Node again
 
@@ -134,6 +135,8 @@ class Watch:
             self.disturbed.add(name)
             if point == "released" or name in self.released or (point == "rechecked" and marked):
                 self.too_late.add(name)
+        if is_a_run:
+            self.second_runs.add(name)
         in_this_wave = marked and not self.first.nodes[name].marked and point != "released"
         if is_a_run or (kind in events.ON_A_CORDON and not in_this_wave):
             self.cordon_moved.add(name)
@@ -208,13 +211,14 @@ class Watch:
         EARNED.require(len(statuses) == len(told) or "max_nodes" in self.command.variables, "a node was deferred")
         for name, status in statuses.items():
             EARNED.require(status in (*_CHANGED, "unchanged"), f"exit 0, and {name} is {status}")
-            if self.command.playbook != "repair":
+        # A node with nothing to do is looked at once, before any event.
+        worked_on = self.released | {name for name, status in statuses.items() if status in _CHANGED}
+        unseen = self.too_late | (self.disturbed - worked_on)
+        if self.command.playbook != "repair":
+            for name in statuses.keys() - (unseen & self.second_runs):
                 self._judge_release(name)
-        for name, status in statuses.items():
-            # A node with nothing to do is looked at once, before any event.
-            worked_on = status in _CHANGED or name in self.released
-            if name not in (self.too_late if worked_on else self.disturbed):
-                self._judge_kubelet(name, worked_on)
+        for name in sorted(statuses.keys() - unseen):
+            self._judge_kubelet(name, name in worked_on)
 
     def _judge_release(self, name):
         now = self.view.nodes[name]

@@ -8,8 +8,11 @@ from .._change.reboot import has_started
 from .._cluster.probe import require_probe_allowed
 from .._cluster.verification import CHECKS, Check, Expectation, Probe, Subject, Verification
 from .._common.findings import errors_in
+from .._kubelet.fields import CHOICES, Settings
 from .._kubelet.quantity import parse_duration
+from .._kubelet.settings import same_value
 from .._node import cpusets
+from .._node.reading import Reading
 from .._planning.interface import Pinning
 from .capacity import pinning_of
 from .context import Context
@@ -18,6 +21,9 @@ from .variables import Variables
 
 _PIN_MARGIN_SECONDS = 20
 _DEFAULT_PERIOD = 10  # also for the zero that kubeadm writes
+# The kubelet fills other fields in by itself.
+_COMPARED_EVEN_IF_UNSET = (*CHOICES, "reservedSystemCPUs", "cpuManagerPolicyOptions")
+_PERIOD = "cpuManagerReconcilePeriod"
 
 
 def checks_where(condition: Callable[[Check], bool]) -> list[Check]:
@@ -52,7 +58,7 @@ def verify_through_api(context: Context, hosts: Sequence[Host]) -> None:
 def verify_on_node(context: Context, host: Host) -> None:
     """Reads the node anew, so that it is judged as it is now."""
     earlier = host.latest
-    period = float(parse_duration(earlier.settings.get("cpuManagerReconcilePeriod") or "0s")) or _DEFAULT_PERIOD
+    period = float(parse_duration(earlier.settings.get(_PERIOD) or "0s")) or _DEFAULT_PERIOD
     host.reading = context.session(host).study(
         lambda reading: reading,
         known_versions=earlier.snapshot.raw["versions_by_file"],
@@ -93,7 +99,8 @@ def subject_of(context: Context, host: Host) -> Subject:
     watched = host.outcome and process and host.outcome.record.get("kubelet") == process["identity"]
     expected = Expectation(
         restarted_at=process["started"] if process else None,
-        settings=change.requested,
+        # A boot starts the kubelet long before we read its files, which may have been edited in between.
+        settings={**settings_in_files(started), **change.requested} if context.operation.reboots else change.requested,
         allocatable_millicores=change.after.allocatable_millicores,
         boot_id=started.snapshot.raw["boot_id"],
         seen_stable_for=host.variables.stable_seconds if watched else 0,
@@ -103,6 +110,14 @@ def subject_of(context: Context, host: Host) -> Subject:
     probe = probe_for(context.variables, pinning_of(change.after)) if context.variables.probe_image else None
     passed = {name: result for name, result in host.checks.items() if not result.failed}
     return Subject(host.node or host.name, expected, host.baseline, probe, results=passed)
+
+
+def settings_in_files(reading: Reading) -> Settings:
+    """What the /configz of a kubelet must show if it has read these files."""
+    settings = {**dict.fromkeys(_COMPARED_EVEN_IF_UNSET), **reading.settings}
+    if same_value(_PERIOD, settings.get(_PERIOD), "0s"):
+        del settings[_PERIOD]  # kubeadm writes zero, which in a file stands for the default
+    return settings
 
 
 def probe_for(variables: Variables, pinning: Pinning | None, knows_reserved_cpus: bool = True) -> Probe | None:

@@ -13,19 +13,14 @@ from .._common.errors import CpuManagerError
 from .._common.findings import Code, Finding
 from .._fleet.context import Context
 from .._fleet.host import Host, SeenNode
+from .._fleet.host_checks import settings_in_files
 from .._fleet.platform import Platform, resumed
-from .._kubelet.fields import CHOICES
 from .._kubelet.flags import last_value
-from .._kubelet.settings import configz_differences, same_value
-from .._node.reading import Reading
+from .._kubelet.settings import configz_differences
 from .reboot_request import is_reboot_due
 from .resuming import earlier_run, release_instead_of_undoing
 
 NODE_NOT_READY = Code("node_not_ready", "warning", "The cluster does not see the Node as Ready.")
-
-# The kubelet fills other fields in by itself.
-_COMPARED_EVEN_IF_UNSET = (*CHOICES, "reservedSystemCPUs", "cpuManagerPolicyOptions")
-_PERIOD = "cpuManagerReconcilePeriod"
 
 
 def match_hosts(context: Context, hosts: Sequence[Host]) -> None:
@@ -85,18 +80,10 @@ def needs_restart(api: ApiClient, host: Host) -> bool:
     return change.restart_required
 
 
-def unread_settings(reading: Reading, live: Json) -> list[str]:
-    """Where the files say something else than the running kubelet does."""
-    in_files = {**dict.fromkeys(_COMPARED_EVEN_IF_UNSET), **reading.settings}
-    if same_value(_PERIOD, in_files.get(_PERIOD), "0s"):
-        del in_files[_PERIOD]  # kubeadm writes zero, which in a file stands for the default
-    return configz_differences(in_files, live)
-
-
 def _is_resumed_on_unread_files(api: ApiClient, host: Host) -> bool:
     """Without a restart we would vouch for files that were edited after the interrupted run had started the kubelet."""
     live = live_settings(api, host.node_name) if host.earlier else None
-    return live is not None and bool(unread_settings(host.planned.before, live))
+    return live is not None and bool(configz_differences(settings_in_files(host.planned.before), live))
 
 
 def not_ready(node: Json) -> list[Finding]:

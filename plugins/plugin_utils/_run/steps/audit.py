@@ -15,8 +15,10 @@ from ..._common.errors import CpuManagerError
 from ..._common.findings import Finding, Severity
 from ..._fleet.context import Context
 from ..._fleet.host import Host, SeenNode
+from ..._fleet.host_checks import settings_in_files
 from ..._fleet.locking import read_lock
-from ..matching import node_of, not_ready, unread_settings
+from ..._kubelet.settings import configz_differences
+from ..matching import node_of, not_ready
 from .plan import note_platform_drift
 
 
@@ -55,7 +57,7 @@ def _compare_with_nodes(context: Context, hosts: Sequence[Host], index: NodeInde
     for host, live in zip(running, concurrently(lambda host: live_settings(api, host.node_name), running), strict=True):
         code = diagnosis.RESTART_PENDING
         told = any((finding.code, finding.severity) == (code.name, "warning") for finding in host.findings)
-        if live is not None and not told and (drift := unread_settings(host.latest, live)):
+        if live is not None and not told and (drift := configz_differences(settings_in_files(host.latest), live)):
             remedy = "Run `rollout` with the settings that you want, before a restart applies the files unchecked."
             host.note([code.finding(f"The running kubelet differs from its files: {'; '.join(drift)}.", remedy)])
 
