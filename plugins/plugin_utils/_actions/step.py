@@ -107,14 +107,11 @@ class StepAction(Action):
 
 
 def _blank_variables(extra_variables: Mapping[str, Any]) -> list[str]:
-    """Of ours only. Outside AWX, null is not blank: it is the way to set the inventory's value aside."""
+    """Of ours only. Outside AWX a blank is no unanswered question, but the way to set the inventory's value aside."""
+    if not any(str(name).startswith("awx_") for name in extra_variables):
+        return []
     # AWX writes a blank as `!unsafe ''`, which ansible-core reads as null from 2.19.
-    in_awx = any(str(name).startswith("awx_") for name in extra_variables)
-    blank = [
-        name
-        for name, value in extra_variables.items()
-        if (isinstance(value, str) and not value.strip()) or (value is None and in_awx)
-    ]
+    blank = [name for name, value in extra_variables.items() if value is None or not str(value).strip()]
     ours = {PREFIX + variable.name for variable in declared_variables()} if blank else ()
     return [name for name in blank if name in ours]
 

@@ -1,4 +1,4 @@
-"""A blank extra variable is an unanswered question, on the real ansible-playbook."""
+"""In an AWX job, a blank extra variable is an unanswered question, on the real ansible-playbook."""
 
 import json
 
@@ -30,7 +30,7 @@ PLAYS = """
     - probe:
       vars: {cpu_manager_unit: of-the-task}
       delegate_to: w2
-    - assert: {that: cpu_manager_policy == ''}  # other tasks see what they always did
+    - assert: {that: not cpu_manager_policy}  # other tasks see what they always did
 """
 BLANK = ("policy", "reserved_cpus", "reserved_cores", "drain_timeout", "context", "unit", "tag")
 
@@ -39,7 +39,7 @@ BLANK = ("policy", "reserved_cpus", "reserved_cores", "drain_timeout", "context"
 def seen(tmp_path_factory):
     given = {**dict.fromkeys(BLANK, ""), "max_unavailable": " ", "max_nodes": None, "kube_reserved": "memory=1Gi"}
     extra_variables = {f"cpu_manager_{name}": value for name, value in given.items()}
-    return variable_probe.play(tmp_path_factory.mktemp("blank"), PLAYS, INVENTORY, extra_variables)
+    return variable_probe.play(tmp_path_factory.mktemp("blank"), PLAYS, INVENTORY, extra_variables, by_awx=True)
 
 
 def test_each_host_keeps_its_own_settings_beside_the_answers(seen):
@@ -57,8 +57,13 @@ def test_a_variable_that_refers_to_a_blank_one_gets_the_inventorys_value(seen):
     assert (seen["w1"].get("verify_timeout"), seen["w1"].get("start_timeout")) == (60, 70)
 
 
-def test_null_and_a_blank_variable_of_the_users_own_still_outrank_the_inventory(seen):
-    assert "max_nodes" not in seen["w1"] and seen["w1"]["probe_image"] == "image"
+def test_null_is_blank_too_but_the_users_own_variables_are_left_alone(seen):
+    assert seen["w1"]["max_nodes"] == 3 and "of-the-users-own" not in seen["w1"]["probe_image"]
+
+
+def test_outside_awx_a_blank_sets_the_inventorys_value_aside(tmp_path):
+    seen = variable_probe.play(tmp_path, PLAYS, INVENTORY, {"cpu_manager_policy": "", "cpu_manager_max_nodes": None})
+    assert seen["w1"]["wanted"] == {"reservedSystemCPUs": "2"} and "max_nodes" not in seen["w1"]
 
 
 def test_repair_does_not_take_the_inventorys_settings_for_the_command_lines(seen):
