@@ -284,6 +284,15 @@ def test_repair_takes_the_inventory_s_settings_only_as_a_last_resort_and_reports
     assert site.run("repair", W1).rc == 0 and w1.running["cpuManagerPolicy"] == "static"
 
 
+def test_repair_does_not_restart_a_kubelet_that_has_come_up_meanwhile(site):
+    w1 = site.machines["w1"]
+    w1.stop()
+    result = site.run("repair", W1, **held("drained", w1.reboot))
+    assert (result.rc, result.statuses, w1.starts) == (2, {"w1": "refused"}, 2) and "come up" in result.said(
+        "change_aborted"
+    )
+
+
 def test_a_flavor_that_we_do_not_know_is_refused_with_those_that_we_do(site):
     assert "kubeadm" in site.run("audit", {"flavor": "gentoo"}).said("bad_input")
 

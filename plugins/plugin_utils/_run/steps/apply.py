@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from ..._change.diff import diff_of
 from ..._change.plan import Change, require_start, with_fresh_state
+from ..._change.reboot import has_started
 from ..._cluster.client import ApiError
 from ..._cluster.drain import pods_to_evict
 from ..._cluster.nodes import is_cordoned, read_node
@@ -20,7 +21,7 @@ from ..._fleet.host import Host, SeenNode
 from ..._fleet.host_checks import verify_on_node, verify_through_api
 from ..._fleet.locking import confirm_lock
 from ..._kubelet.settings import same_value
-from ..._node.outcome import Outcome
+from ..._node.outcome import ABORTED, Outcome
 from ..._node.reading import CPU_STATE
 from ..limits import within_limits
 from .survey import require_surveyed
@@ -55,9 +56,17 @@ def _after_change(context: Context, host: Host) -> None:
 def require_out_of_service(context: Context, host: Host) -> None:
     """The drain may be minutes old: another run may have the lock by now, or someone has uncordoned the node."""
     if not context.operation.needs_api:
+        _require_still_down(context, host)
         return
     confirm_lock(context)
     _require_still_drained(context, host)
+
+
+def _require_still_down(context: Context, host: Host) -> None:
+    """Without the API nothing is drained, so only a kubelet that is down may be restarted."""
+    if context.session(host).study(lambda now: not now.is_down and has_started(now, stable_seconds=0)):
+        message = "The kubelet has come up since it was found down, so it is not restarted."
+        raise CpuManagerError(message, "Run the same command again: it judges the node as it is now.", ABORTED)
 
 
 def require_another_restart_allowed(context: Context, host: Host) -> None:
