@@ -13,6 +13,7 @@ KINDS = {
     "MachineConfigPool": GROUP,
     "Infrastructure": "config.openshift.io",
     "KubeControllerManager": "operator.openshift.io",
+    "MachineConfiguration": "operator.openshift.io",
 }
 DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 

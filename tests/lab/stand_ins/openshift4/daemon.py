@@ -1,4 +1,7 @@
-"""Stand-in for the machine config daemon of one node. It really drains it, writes its files and reboots it."""
+"""Stand-in for the machine config daemon of one node. It really drains it, writes its files and reboots it.
+
+Of a disruption policy's actions it plays Drain, Restart and None; `scheduling` names the source.
+"""
 
 import contextlib
 import threading
@@ -6,7 +9,7 @@ import threading
 from ...api import ApiError
 from ...node import Node
 from ...topology import Topology
-from . import crds, rendering
+from . import crds, rendering, scheduling
 from .crds import GROUP
 
 
@@ -41,18 +44,33 @@ class Daemon:
                 return
         if current["spec"] != desired["spec"]:
             self.annotate(state="Working", reason="")
-            self._update(desired)
+            self._update(desired, scheduling.actions(current, desired, self._policies()))
         self.annotate(currentConfig=names[1], state="Done", reason="")
 
-    def _update(self, desired: dict) -> None:
+    def _policies(self) -> list[dict]:
+        found = self.site.api.request("GET", crds.path("MachineConfiguration"))["items"]
+        status = found[0].get("status", {}) if found else {}
+        return status.get("nodeDisruptionPolicyStatus", {}).get("clusterPolicies", {}).get("files", [])
+
+    def _update(self, desired: dict, actions: list[dict]) -> None:
         infrastructure = self.site.api.request("GET", crds.path("Infrastructure", "cluster"))
         drains = infrastructure["status"]["controlPlaneTopology"] != "SingleReplica"
+        drains = drains and any(action["type"] in ("Reboot", "Drain") for action in actions)
         if drains:
             self.site.patch("node", self.node.node_name, {"spec": {"unschedulable": True}})
             while self._evict():
                 if self.stopping.wait(0.5):
                     return
         self._write(desired)
+        for action in actions:
+            if action["type"] == "Reboot":
+                self._reboot(desired)
+            elif action["type"] == "Restart":
+                self.node.run(f"systemctl restart {action['restart']['serviceName']}")
+        if drains:
+            self.site.patch("node", self.node.node_name, {"spec": {"unschedulable": None}})
+
+    def _reboot(self, desired: dict) -> None:
         self.annotate(state="Rebooting")
         cpus = Topology.of(self.hardware).cpus
         if "nosmt" in desired["spec"]["kernelArguments"]:
@@ -61,8 +79,6 @@ class Daemon:
         self.node.reboot(sorted(cpus))
         self.rebooting = False
         self.reboots += 1
-        if drains:
-            self.site.patch("node", self.node.node_name, {"spec": {"unschedulable": None}})
 
     def _evict(self) -> bool:
         """One round. Returns whether any pod is still there."""

@@ -1,6 +1,8 @@
 """Stand-in for OpenShift's machine config operator, in threads of the test's process.
 
 Like the real one it merges no KubeletConfigs, lags behind a change, and replaces a new KubeletConfig's annotations.
+Follows openshift/machine-config-operator at 7ff337a4f (main, 4.23): `getManagedKubeletConfigKey` in
+pkg/controller/kubelet-config/helpers.go for names, and pkg/controller/node/status.go for a pool's status.
 """
 
 import threading
@@ -13,10 +15,11 @@ from ...layouts.openshift4 import DEFAULT_SIZING, KUBELET_CONF, SIZING_FILE
 from ...places import SITE_LABEL
 from ...site import Site
 from ...waiting import wait_until
-from . import crds, rendering
+from . import crds, rendering, scheduling
 from .crds import GROUP
 from .daemon import Daemon
 from .rendering import ROLE, matches
+from .scheduling import told
 
 LAG = 1.5  # seconds for which a pool keeps its old status; 5 in the real one
 SUFFIX = f"{GROUP}/mc-name-suffix"
@@ -175,33 +178,21 @@ class Operator:
                 self.patch("MachineConfigPool", _name(pool), {"spec": {"configuration": configuration}})
 
     def _membership(self) -> list[tuple[dict, list[dict]]]:
-        pools = sorted(
-            self.all("MachineConfigPool"), key=lambda pool: (_name(pool) != "master", _name(pool) == "worker")
-        )
-        free, found = self.site.get("nodes"), []
-        for pool in pools:
-            found.append((pool, [node for node in free if matches(pool["spec"]["nodeSelector"], node)]))
-            free = [node for node in free if node not in found[-1][1]]
-        return found
+        pools, nodes = self.all("MachineConfigPool"), self.site.get("nodes")
+        return [(pool, [node for node in nodes if scheduling.pool_of(node, pools) == _name(pool)]) for pool in pools]
 
     def _sync_pool(self, pool: dict, nodes: list[dict]) -> None:
         target = pool["spec"]["configuration"]["name"]
-        busy = [
-            n for n in nodes if _told(n, "currentConfig") != _told(n, "desiredConfig") or _told(n, "state") != "Done"
-        ]
-        unavailable = [
-            node for node in nodes if node in busy or node["spec"].get("unschedulable") or not _is_ready(node)
-        ]
-        updated = [node for node in nodes if node not in busy and _told(node, "currentConfig") == target]
-        degraded = [node for node in nodes if _told(node, "state") == "Degraded"]
+        unavailable = [node for node in nodes if scheduling.is_unavailable(node)]
+        updated = [node for node in nodes if scheduling.is_done(node) and told(node, "currentConfig") == target]
+        degraded = [node for node in nodes if told(node, "state") == "Degraded"]
         if not pool["spec"].get("paused"):
-            room = max(0, (pool["spec"].get("maxUnavailable") or 1) - len(unavailable))
-            for node in [node for node in nodes if _told(node, "desiredConfig") != target][:room]:
+            for node in scheduling.next_nodes(pool, nodes):
                 if self._daemon(node).node.name not in self.not_yet:
                     self._daemon(node).annotate(desiredConfig=target)
 
-        done = len(updated) == len(nodes)
-        reasons = ", ".join(f"Node {_name(node)} is reporting: {_told(node, 'reason')}" for node in degraded)
+        done = len(updated) == len(nodes) and not unavailable
+        reasons = ", ".join(f"Node {_name(node)} is reporting: {told(node, 'reason')}" for node in degraded)
         holding = {"Updated": done, "Updating": not done, "NodeDegraded": bool(degraded), "Degraded": bool(degraded)}
         status = {
             "observedGeneration": pool["metadata"]["generation"],
@@ -225,11 +216,3 @@ class Operator:
 
 def _name(item: dict) -> str:
     return item["metadata"]["name"]
-
-
-def _told(node: dict, key: str) -> str:
-    return node["metadata"]["annotations"].get(f"{GROUP}/{key}", "")
-
-
-def _is_ready(node: dict) -> bool:
-    return any(each["type"] == "Ready" and each["status"] == "True" for each in node["status"]["conditions"])

@@ -1,4 +1,8 @@
-"""How the stand-in operator turns KubeletConfigs into MachineConfigs, and those into one for each pool."""
+"""How the stand-in operator turns KubeletConfigs into MachineConfigs, and those into one for each pool.
+
+Follows openshift/machine-config-operator at 7ff337a4f (main, 4.23): `MergeMachineConfigs` in
+pkg/controller/common/helpers.go, and `generateKubeletIgnFiles` in pkg/controller/kubelet-config/helpers.go.
+"""
 
 import base64
 import copy
@@ -15,11 +19,11 @@ FORBIDDEN = ("featureGates", "cgroupDriver", "clusterDNS", "clusterDomain", "fai
 
 
 def matches(selector: dict | None, item: dict) -> bool:
-    """An empty selector matches nothing. Of the expressions, only `In` is played."""
+    """An empty selector matches nothing. Of the expressions, only `In` and `Exists` are played."""
     labels = item["metadata"].get("labels", {})
     terms = [(key, [value]) for key, value in (selector or {}).get("matchLabels", {}).items()]
-    terms += [(term["key"], term["values"]) for term in (selector or {}).get("matchExpressions", ())]
-    return bool(terms) and all(labels.get(key) in values for key, values in terms)
+    terms += [(term["key"], term.get("values")) for term in (selector or {}).get("matchExpressions", ())]
+    return bool(terms) and all(key in labels and (not values or labels[key] in values) for key, values in terms)
 
 
 def ignition(files: dict[str, str]) -> dict:
@@ -58,15 +62,23 @@ def kubelet_files(template: str, spec: dict) -> dict[str, str]:
     return files
 
 
-def render(pool: dict, machine_configs: list[dict]) -> tuple[dict, dict]:
-    """The pool's `spec.configuration`, and the spec of its rendered MachineConfig. Its own sources win."""
+def render(pool: dict, machine_configs: list[dict], by_name_alone: bool = False) -> tuple[dict, dict]:
+    """The pool's `spec.configuration`, and the spec of its rendered MachineConfig.
+
+    The role worker is merged first, then all other roles together. Before 4.15 it went `by_name_alone`.
+    """
     name = pool["metadata"]["name"]
     sources = [each for each in machine_configs if matches(pool["spec"]["machineConfigSelector"], each)]
-    sources.sort(key=lambda each: (each["metadata"]["labels"][ROLE] == name, each["metadata"]["name"]))
+    sources.sort(key=lambda each: each["metadata"]["name"])
+    if not by_name_alone:
+        sources.sort(key=lambda each: each["metadata"]["labels"][ROLE] != "worker")
     spec = {
         "config": ignition({path: text for each in sources for path, text in files_of(each).items()}),
         "kernelArguments": [argument for each in sources for argument in each["spec"].get("kernelArguments", ())],
     }
+    units = [unit for each in sources for unit in each["spec"].get("config", {}).get("systemd", {}).get("units", ())]
+    if units:
+        spec["config"]["systemd"] = {"units": list({unit["name"]: unit for unit in units}.values())}
     digest = hashlib.sha256(json.dumps(spec, sort_keys=True).encode()).hexdigest()[:12]
     listed = [
         {"kind": "MachineConfig", "name": source} for source in sorted(each["metadata"]["name"] for each in sources)
