@@ -1,0 +1,5 @@
+"""MicroShift."""
+
+from .flavor import MicroShift
+
+FLAVORS = (MicroShift,)
