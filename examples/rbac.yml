@@ -114,6 +114,8 @@ rules:
   # Rendered MachineConfigs hold the pull secret.
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigs], verbs: [get, create, delete]}
   - {apiGroups: [config.openshift.io], resources: [infrastructures], verbs: [get]}
+  # Node disruption policies, which can replace the reboot.
+  - {apiGroups: [operator.openshift.io], resources: [machineconfigurations], verbs: [get]}
   # The control plane's static pods.
   - apiGroups: [operator.openshift.io]
     resources: [etcds, kubeapiservers, kubecontrollermanagers, kubeschedulers]

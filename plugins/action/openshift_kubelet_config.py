@@ -14,6 +14,7 @@ from ..plugin_utils._common.errors import CpuManagerError, Refused
 from ..plugin_utils._common.findings import Finding, errors_in
 from ..plugin_utils._distributions.openshift4 import pool_update, preflight
 from ..plugin_utils._distributions.openshift4.change import PoolChange, plan_settings
+from ..plugin_utils._distributions.openshift4.disruption import disruption_findings
 from ..plugin_utils._distributions.openshift4.pool import Pool, read_pool, target_of
 from ..plugin_utils._distributions.openshift4.prediction import needs_cores, predict, view_nodes
 from ..plugin_utils._kubelet.settings import normalise_settings
@@ -67,9 +68,12 @@ class ActionModule(Action):
         }
 
     def _findings(self, api: ApiClient, pool: Pool, change: PoolChange, options: dict[str, Any]) -> list[Finding]:
-        predictions = {node.name: predict(node, change) for node in view_nodes(api, pool, needs_cores(pool, change))}
+        nodes = view_nodes(api, pool, needs_cores(pool, change))
+        predictions = {node.name: predict(node, change) for node in nodes}
         findings = [*change.findings, *preflight.start_findings(predictions, options["allow_unknown"])]
-        findings += preflight.other_pools(pool, change)
+        findings += [*preflight.other_pools(pool, change), *preflight.contested(pool, "error")]
+        findings += disruption_findings(api, pool, nodes, change.outlook)
+        findings += preflight.unseen_drop_ins(pool, change, nodes, options["allow_unknown"])
         findings += preflight.unfinished(pool, "None needed.") if pool.progress else preflight.unsettled(pool)
         if pool.nodes and not (options["allow_reboot"] or pool.paused_by_others):
             findings.append(preflight.reboot_refusal(pool, "warning" if self.check_mode else "error"))

@@ -132,7 +132,7 @@ def test_a_custom_pool_keeps_what_it_inherited_and_is_paused_at_each_failure(sit
     assert "topologyManagerPolicy" not in operator.get("KubeletConfig", "max-pods")["spec"]["kubeletConfig"]
 
 
-def test_a_rejected_pod_pauses_the_pool_and_rollback_respects_a_later_edit(site, operator, runs):
+def test_a_rejected_pod_pauses_the_pool_and_rollback_respects_a_later_edit_and_a_cordon(site, operator, runs):
     site.apply(workloads.daemon_set("agent", cpu="1200m", node="w1"), wait=True)
     before = operator.get("KubeletConfig", "max-pods")["spec"]
     operator.not_yet = {"w2"}  # as if the operator were slower than the verification
@@ -150,9 +150,33 @@ def test_a_rejected_pod_pauses_the_pool_and_rollback_respects_a_later_edit(site,
     assert object_writes(site) == written
 
     operator.patch("KubeletConfig", "max-pods", {"spec": {"kubeletConfig": {"maxPods": 77}}})
+    w2 = site.node("w2").node_name
+    site.kubectl("cordon", w2)
+    no_room = runs.on_pool("rollback", "worker")
+    assert no_room.rc == 2 and "spec.maxUnavailable to 2" in no_room.said("pool_not_settled")
+    assert object_writes(site) == written
+
+    operator.patch("MachineConfigPool", "worker", {"spec": {"maxUnavailable": 2}})
+    partly = runs.on_pool("rollback", "worker")
+    assert (partly.rc, partly.statuses, pool_state(operator, "worker")) == (2, ["changed", "failed"], (False, True))
+    assert f"{w2} is cordoned" in partly.said("pool_node_down")
+
+    site.kubectl("uncordon", w2)
     assert runs.on_pool("rollback", "worker").rc == 0
     assert operator.get("KubeletConfig", "max-pods")["spec"] == before
     assert (pool_state(operator, "worker"), allocatable(site, "w1")) == ((False, False), "1500m")
+
+
+def test_a_disruption_policy_without_a_reboot_is_refused(site, operator, runs):
+    restart = [{"type": "Restart", "restart": {"serviceName": "kubelet.service"}}]
+    policies = {"clusterPolicies": {"files": [{"path": KUBELET_CONF, "actions": restart}]}}
+    operator.create(crds.new("MachineConfiguration", "cluster", {}))
+    operator.set_status("MachineConfiguration", "cluster", nodeDisruptionPolicyStatus=policies)
+    written = object_writes(site)
+    outcome = runs.on_pool("rollout", "worker", policy="none")
+    site.api.request("DELETE", crds.path("MachineConfiguration", "cluster"))
+    assert outcome.rc == 2 and f"Restart for {KUBELET_CONF}" in outcome.said("disruption_policy_skips_reboot")
+    assert object_writes(site) == written
 
 
 def set_revision(operator, node, current, target=None, degraded=()):

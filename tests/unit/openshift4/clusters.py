@@ -20,13 +20,16 @@ def machine_config(name, role="worker", files=None, arguments=None, **metadata):
     return new("MachineConfig", name, spec, labels={rendering.ROLE: role}, **metadata)
 
 
-def raw_pool(name):
-    roles = [name] if name in ("master", "worker") else ["worker", name]
+def raw_pool(name, also=(), labels=None):
+    """It takes MachineConfigs of the roles in `also` too."""
+    roles = [name, *also] if name in ("master", "worker") else ["worker", name, *also]
     spec = {
         "machineConfigSelector": {"matchExpressions": [{"key": rendering.ROLE, "operator": "In", "values": roles}]},
         "nodeSelector": {"matchLabels": {f"node-role.kubernetes.io/{name}": ""}},
     }
-    return new("MachineConfigPool", name, spec, labels=pool_selector(name)["matchLabels"], generation=1)
+    return new(
+        "MachineConfigPool", name, spec, labels={**pool_selector(name)["matchLabels"], **(labels or {})}, generation=1
+    )
 
 
 def raw_node(name="n1", roles=("worker",), cpus=8, version="v1.31.4", config="", architecture="amd64"):
@@ -47,8 +50,10 @@ def raw_node(name="n1", roles=("worker",), cpus=8, version="v1.31.4", config="",
 
 
 def pool(*objects, name="worker", others=(), sizing=DEFAULT_SIZING, annotations=None, **node):
-    """A settled pool of one node. Of two writers of a file the pool's own wins, as from 4.15."""
-    pools = [raw_pool(each) for each in dict.fromkeys([name, "worker", *others])]
+    """A settled pool of one node. A pool among the objects stands in for the usual one of its name."""
+    given = {each["metadata"]["name"]: each for each in objects if each["kind"] == "MachineConfigPool"}
+    pools = [given.get(each) or raw_pool(each) for each in dict.fromkeys([name, "worker", *others, *given])]
+    before_4_15 = node.get("version", "v1.28") < "v1.28"
     configs = [each for each in objects if each["kind"] == "KubeletConfig"]
     sources = [each for each in objects if each["kind"] == "MachineConfig"]
     defaults = {KUBELET_CONF: TEMPLATE, SIZING_FILE: sizing}
@@ -63,7 +68,7 @@ def pool(*objects, name="worker", others=(), sizing=DEFAULT_SIZING, annotations=
                 sources.append(machine_config(generated, role, files, ownerReferences=owners))
     rendered = []
     for each in pools:
-        configuration, spec = rendering.render(each, sources)
+        configuration, spec = rendering.render(each, sources, by_name_alone=before_4_15)
         rendered.append(new("MachineConfig", configuration["name"], spec))
         each["spec"]["configuration"] = configuration
         each["status"] = {

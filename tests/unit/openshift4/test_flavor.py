@@ -53,3 +53,10 @@ def test_workload_partitioning_is_told_by_its_file():
 def test_a_change_is_refused():
     with pytest.raises(CpuManagerError, match="cpu_manager_pool"):
         plan_change(reading(OLD_START), Wanted({"cpuManagerPolicy": "static"}))
+
+
+def test_a_hosted_clusters_node_is_pointed_to_its_node_pool():
+    hosted = reading(OLD_START, markers=("/etc/machine-config-daemon", "/etc/kubernetes/apiserver-proxy-config"))
+    with pytest.raises(CpuManagerError, match="NodePool's spec.config") as caught:
+        plan_change(hosted, Wanted({"cpuManagerPolicy": "static"}))
+    assert "cpu_manager_pool" not in str(caught.value)

@@ -1,8 +1,6 @@
 import pytest
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.change import plan_settings
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.machine_config import (
-    outlook_of,
-)
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.drop_ins import outlook_of
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.prediction import (
     NodeView,
     predict,

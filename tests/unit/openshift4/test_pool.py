@@ -5,9 +5,9 @@ import pytest
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4 import audit, preflight
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.change import plan_settings
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.drop_ins import outlook_of
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.machine_config import (
     file_text,
-    outlook_of,
 )
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.planning import unhonoured
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.pool import (
@@ -99,7 +99,7 @@ def test_unsettled_pools():
     cordoned, edited = pool(), pool(kubelet_config("c", {}))
     cordoned.nodes[0]["spec"] = {"unschedulable": True}
     edited.kubelet_configs[0]["spec"]["kubeletConfig"] = STATIC
-    assert "Cordoned or not Ready in the pool worker: n1" in told(preflight.unsettled(cordoned))
+    assert "Unavailable in the pool worker: n1 (cordoned)" in told(preflight.unsettled(cordoned))
     assert '"static" in the objects and unset as rendered' in told(preflight.unsettled(edited))
 
 

@@ -13,8 +13,8 @@ from ..._node.flavor import PLATFORM_DRIFT
 from ..._report.model import NodeFigures, NodeReport
 from .change import PoolChange, outlook_differences
 from .machine_config import FILE_FIELDS, Outlook
-from .pool import version_of
-from .pool_watch import POOL_DEGRADED, failure_on
+from .pool import failure_on, version_of
+from .pool_watch import POOL_DEGRADED
 from .prediction import NodeView, predict
 
 NOT_ASKED = Code("kubelet_not_asked", "warning", "The kubelet's live configuration cannot be read through the API.")
@@ -76,7 +76,7 @@ def live_findings(node: NodeView) -> Iterator[Finding]:
         return
     expected = {name: node.booted.settings.get(name) for name in FILE_FIELDS}
     if node.booted.sizing:
-        expected["systemReserved"] = {key: node.booted.sizing[key] for key in ("cpu", "memory")}
+        expected["systemReserved"] = {key: node.booted.sizing.get(key) for key in ("cpu", "memory")}
     if drift := configz_differences({**expected, "kubeReserved": expected["kubeReserved"] or {}}, node.live):
         yield PLATFORM_DRIFT.finding(
             f"The running kubelet differs from its rendered MachineConfig: {'; '.join(drift)}.",

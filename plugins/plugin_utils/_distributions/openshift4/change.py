@@ -15,8 +15,9 @@ from ..._common.errors import CpuManagerError
 from ..._common.findings import Code, Finding
 from ..._kubelet.fields import MAP_FIELDS, Settings
 from ..._kubelet.settings import merge_settings, needed_changes, same_value
-from ..._node.flavor import OWNED_ELSEWHERE, UPDATE_OWNER
+from ..._node.flavor import OVERRIDDEN, OWNED_ELSEWHERE, UPDATE_OWNER
 from .annotations import Write, continued, last_change_of
+from .drop_ins import DropIn, drop_ins_of, outlook_of, with_drop_ins
 from .machine_config import (
     DEFAULT_SIZING,
     FILE_FIELDS,
@@ -26,29 +27,22 @@ from .machine_config import (
     SIZING_FILE,
     Outlook,
     kubelet_conf,
-    outlook_of,
     settings_in,
     sizing_of,
     spec_of,
     turns_smt_off,
 )
-from .pool import Pool, generator_of, nosmt_name, role_of, selects, takes_role
+from .owners import ARO_LABEL, is_aros, require_no_owner
+from .pool import SUFFIX, Pool, generator_of, nosmt_name, role_of, selects, takes_role
 
 NOT_HONOURED = Code("not_on_openshift4", "error", "The machine config operator cannot honour a setting or control.")
 CANNOT_WIN = Code("kubelet_config_cannot_win", "error", "A new KubeletConfig would not take effect in the pool.")
 SIZING_ENDS = Code("automatic_sizing_ends", "warning", "Setting systemReserved turns the automatic reservation off.")
+ARO_COPIED = Code("aro_config_copied", "warning", "ARO's KubeletConfig is carried over into one of ours.")
 
 NOSMT_SPEC = {"kernelArguments": ["nosmt"]}
-_SUFFIX = f"{GROUP}/mc-name-suffix"
 _HIGHEST_SUFFIX = "9"
-_PROFILE_LABEL = "performance.openshift.io/weak-owner-reference-name"
 _GENERATED = f"{GROUP}/generated-by-controller-version"
-_PROFILE_FIELDS = {
-    "reservedSystemCPUs": "spec.cpu.reserved and spec.cpu.isolated",
-    "topologyManagerPolicy": "spec.numa.topologyPolicy",
-    "smt": "spec.additionalKernelArgs (nosmt), with the CPU lists in spec.cpu",
-    "cpuManagerPolicy": "nothing: a profile fixes the policy, so it would have to be removed",
-}
 
 
 @dataclass(frozen=True)
@@ -62,6 +56,7 @@ class PoolChange:
     kubelet_config: str | None = None  # the one that wins afterwards
     related: Json | None = None  # its whole `kubeletConfig`
     findings: tuple[Finding, ...] = ()
+    drop_ins: tuple[DropIn, ...] = ()
 
 
 def plan_settings(pool: Pool, settings: Settings, smt: str | None = None) -> PoolChange:
@@ -70,6 +65,7 @@ def plan_settings(pool: Pool, settings: Settings, smt: str | None = None) -> Poo
         settings = {**settings, "cpuManagerPolicyOptions": None}  # they would be fatal
     writes = [*_kubelet_writes(pool, settings), *_smt_writes(pool, smt)]
     change = _after(pool, writes, settings)
+    _require_not_overridden(pool, change, settings)
     if not writes:
         return change
     unfinished = pool.progress and pool.progress.purpose != "rollback"
@@ -109,6 +105,9 @@ def outlook_differences(first: Outlook, second: Outlook, first_is: str, second_i
     found = [differences(first.all_settings, second.all_settings, first_is, second_is)]
     if first.nosmt != second.nosmt:
         found.append(f"nosmt is set only {first_is if first.nosmt else second_is}")
+    if not any(found):
+        hidden = differences(first.generated.all_settings, second.generated.all_settings, first_is, second_is)
+        return f"beneath a drop-in, {hidden}" if hidden else ""
     return "; ".join(filter(None, found))
 
 
@@ -148,7 +147,10 @@ def _after(pool: Pool, writes: Sequence[Write], requested: Settings) -> PoolChan
     ours = nosmt_name(pool.name)
     own_nosmt = next((each.after for each in writes if each.name == ours), pool.spec("MachineConfig", ours))
     nosmt = turns_smt_off({"spec": own_nosmt}) or bool(_foreign_nosmt(pool))
-    outlook = Outlook(settings_in(document), _sizing(pool, spec, write.name if write else name), nosmt)
+    rewritten = write.name if write else name
+    later = pool.overriding(SIZING_FILE, name, without=rewritten) if name else None
+    sizing = sizing_of(later) if later else _sizing(pool, spec, rewritten)
+    outlook = with_drop_ins(Outlook(settings_in(document), sizing, nosmt), pool.rendered)
 
     expected = {field: value for field, value in requested.items() if field != "systemReserved"}
     if "systemReserved" in requested and outlook.sizing:
@@ -156,7 +158,10 @@ def _after(pool: Pool, writes: Sequence[Write], requested: Settings) -> PoolChan
         expected["systemReserved"] = {
             key: outlook.sizing.get(key) for key in requested["systemReserved"] or ("cpu", "memory")
         }
-    return PoolChange(outlook, expected, tuple(writes), kubelet_config=name or None, related=document)
+    drop_ins = tuple(drop_ins_of(pool.rendered))
+    return PoolChange(
+        outlook, expected, tuple(writes), kubelet_config=name or None, related=document, drop_ins=drop_ins
+    )
 
 
 def _sizing(pool: Pool, spec: Json, rewritten: str) -> dict[str, str] | None:
@@ -185,6 +190,22 @@ def _require_settable(settings: Settings) -> None:
         )
 
 
+def _require_not_overridden(pool: Pool, change: PoolChange, settings: Settings) -> None:
+    for name, value in needed_changes(change.outlook.all_settings, settings).items():
+        paths = [each.path for each in change.drop_ins if each.decides(name, value)]
+        source = pool.last_to_write(paths[-1]) if paths else None
+        # A key that is only removed falls back to whatever gives it.
+        if not paths and name == "systemReserved" and any((value or {}).values()) and change.kubelet_config:
+            source = pool.overriding(SIZING_FILE, change.kubelet_config)
+            paths = [SIZING_FILE] if source else []
+        if paths:
+            raise CpuManagerError(
+                f"{paths[-1]} decides {name} in the pool {pool.name}, whatever a KubeletConfig says.",
+                f"Change that file in the MachineConfig {name_of(source or pool.rendered)}, or take it out.",
+                OVERRIDDEN,
+            )
+
+
 def _kubelet_writes(pool: Pool, settings: Settings) -> list[Write]:
     needed = needed_changes(_after(pool, [], {}).outlook.all_settings, settings)
     if not needed:
@@ -195,21 +216,22 @@ def _kubelet_writes(pool: Pool, settings: Settings) -> list[Write]:
     _require_no_raw_file(pool, winner)
     if after["kubeletConfig"] == _kubelet_part(before):
         return []  # only defaults were to be removed
-    _require_no_owner(winner, list(needed))
+    require_no_owner(winner, list(needed))
+    from_aro = bool(winner and is_aros(winner))
     if after.get("autoSizingReserved") and after["kubeletConfig"].get("systemReserved"):
         raise CpuManagerError(
             "The pool's KubeletConfig has autoSizingReserved, and the operator refuses systemReserved beside it.",
-            "Use kubeReserved or reservedSystemCPUs, or turn autoSizingReserved off.",
+            f"Use kubeReserved or reservedSystemCPUs{'' if from_aro else ', or turn autoSizingReserved off'}.",
             NOT_HONOURED,
         )
-    if winner and [name_of(each) for each in pool.pools if selects(winner, each)] == [pool.name]:
+    if winner and not from_aro and [name_of(each) for each in pool.pools if selects(winner, each)] == [pool.name]:
         return [Write("KubeletConfig", name_of(winner), before, after)]
 
     # KubeletConfigs are not merged, so a new one must repeat all that the pool gets from the one that wins today.
-    _require_new_one_wins(pool)
     taken = set(map(name_of, pool.kubelet_configs))
     names = itertools.chain([_own_name(pool)], (f"{_own_name(pool)}-{number}" for number in itertools.count(2)))
     name = next(name for name in names if name not in taken)
+    _require_new_one_wins(pool, name)
     return [Write("KubeletConfig", name, None, {**after, "machineConfigPoolSelector": _selector(pool)})]
 
 
@@ -218,7 +240,7 @@ def _smt_writes(pool: Pool, smt: str | None) -> list[Write]:
     ours = pool.spec("MachineConfig", name)
     if smt is None or (smt == "off") == bool(foreign or turns_smt_off({"spec": ours})):
         return []
-    _require_no_owner(_source_of_truth(pool), ["smt"], profile_only=True)
+    require_no_owner(_source_of_truth(pool), ["smt"], profile_only=True)
     if foreign or ours not in (None, NOSMT_SPEC):
         raise CpuManagerError(
             f"SMT is decided by the MachineConfig {', '.join(foreign) or name}, which is not as we write it.",
@@ -231,28 +253,6 @@ def _smt_writes(pool: Pool, smt: str | None) -> list[Write]:
 
 def _foreign_nosmt(pool: Pool) -> list[str]:
     return [name_of(each) for each in pool.sources if turns_smt_off(each) and name_of(each) != nosmt_name(pool.name)]
-
-
-def _require_no_owner(winner: Json | None, fields: Sequence[str], profile_only: bool = False) -> None:
-    if winner is None:
-        return
-    owners = {owner.get("kind"): owner["name"] for owner in winner["metadata"].get("ownerReferences") or ()}
-    if profile := owners.get("PerformanceProfile") or labels_of(winner).get(_PROFILE_LABEL):
-        places = (
-            f"for {name}, {_PROFILE_FIELDS.get(name, 'the annotation kubeletconfig.experimental')}" for name in fields
-        )
-        raise CpuManagerError(
-            f"The PerformanceProfile {profile} owns KubeletConfig/{name_of(winner)}, and would undo an edit.",
-            f"Change the profile: {'; '.join(places)}.",
-            OWNED_ELSEWHERE,
-        )
-    if owners and not profile_only:
-        owner = ", ".join(f"{kind}/{name}" for kind, name in owners.items())
-        raise CpuManagerError(
-            f"{owner} owns KubeletConfig/{name_of(winner)}, and would undo an edit.",
-            f"Set {', '.join(fields)} there.",
-            OWNED_ELSEWHERE,
-        )
 
 
 def _require_no_raw_file(pool: Pool, winner: Json | None) -> None:
@@ -274,22 +274,25 @@ def _require_own_role(pool: Pool) -> None:
         )
 
 
-def _require_new_one_wins(pool: Pool) -> None:
+def _require_new_one_wins(pool: Pool, name: str) -> None:
     _require_own_role(pool)
     if any(
-        annotations_of(each).get(_SUFFIX) == _HIGHEST_SUFFIX for each in pool.kubelet_configs if selects(each, pool.raw)
+        annotations_of(each).get(SUFFIX) == _HIGHEST_SUFFIX for each in pool.kubelet_configs if selects(each, pool.raw)
     ):
         raise CpuManagerError(
             f"The pool {pool.name} has used all ten numbers that the operator gives to KubeletConfigs.",
             "Fold them into one, and delete the others.",
             CANNOT_WIN,
         )
-    source = pool.last_to_write(KUBELET_CONF)
-    ours = f"99-{pool.name}-generated-kubelet"
-    if source and role_of(source) != pool.name and not pool.own_configs_win and name_of(source) > ours:
+    if source := pool.overriding(KUBELET_CONF, name):
+        order = "Among roles other than worker," if pool.merges_worker_first else "Before OpenShift 4.15"
+        if pool.merges_worker_first and pool.name == "worker":
+            reason, other_way = "Every other role wins over worker", "take that role out of the pool's selector"
+        else:
+            reason, other_way = f"{order} the last name wins", "use a pool whose name sorts after that"
         raise CpuManagerError(
-            f"Before OpenShift 4.15 the last name wins, so the inherited {name_of(source)} would override {ours}.",
-            f"Change the pool {role_of(source)}, or use a pool whose name sorts after that.",
+            f"{reason}, so the inherited {name_of(source)} would override {pool.rank_of_generated(name)[1]}.",
+            f"Change the pool {role_of(source)}, or {other_way}.",
             CANNOT_WIN,
         )
 
@@ -299,7 +302,7 @@ def _selector(pool: Pool) -> Json:
     usual, labels = f"pools.operator.{GROUP}/{pool.name}", labels_of(pool.raw)
     others = [labels_of(each) for each in pool.pools if name_of(each) != pool.name]
     for key in sorted(labels, key=lambda key: (key != usual, pool.name not in key + labels[key], key)):
-        if all(other.get(key) != labels[key] for other in others):
+        if key != ARO_LABEL and all(other.get(key) != labels[key] for other in others):
             return {"matchLabels": {key: labels[key]}}
     raise CpuManagerError(
         f"The pool {pool.name} has no label of its own for a KubeletConfig to select.",
@@ -314,6 +317,13 @@ def _cautions(pool: Pool, writes: Sequence[Write], change: PoolChange) -> Iterat
         yield SIZING_ENDS.finding(
             f"Nodes size systemReserved themselves today. Afterwards each has {amounts}.",
             "Give the memory too, or use kubeReserved or reservedSystemCPUs instead.",
+        )
+    winner = pool.winner()
+    if winner and is_aros(winner) and change.kubelet_config != name_of(winner):
+        yield ARO_COPIED.finding(
+            f"ARO would undo an edit of KubeletConfig/{name_of(winner)}, so {change.kubelet_config} repeats it. "
+            "ARO's later edits do not reach kubelet.conf, and a KubeletConfig that it creates anew overrides ours.",
+            "Run `audit` with these settings after ARO's maintenance.",
         )
     for write in writes:
         found = pool.find(write.kind, write.name)

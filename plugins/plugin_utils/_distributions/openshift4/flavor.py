@@ -20,24 +20,35 @@ from ..systemd.flavor import Systemd
 from ..systemd.removals import removes
 from ..systemd.unit import unit_texts
 from .machine_config import GROUP, KUBELET_CONF, file_text, path_of
+from .pool import HOSTED_PLACE
 
-USE_THE_POOL = CpuManagerError(
+_USE_THE_POOL = CpuManagerError(
     "On OpenShift 4 the machine config operator owns the kubelet's files, so nothing is changed over SSH.",
     "Run `rollout` or `rollback` with cpu_manager_pool in place of cpu_manager_hosts, or use openshift_kubelet_config.",
     OWNED_ELSEWHERE,
 )
+_USE_THE_NODE_POOL = CpuManagerError(
+    "The node belongs to a hosted control plane, so its NodePool decides the kubelet's files.",
+    HOSTED_PLACE,
+    OWNED_ELSEWHERE,
+)
 
+_HOSTED = "/etc/kubernetes/apiserver-proxy-config"  # of the proxy to the hosted API server
 _MARKERS = ("/etc/machine-config-daemon", "/etc/node-sizing.env")
 _WORKLOAD_PINNING = "/etc/kubernetes/openshift-workload-pinning"  # the kubelet asks only whether it exists
 _CLEAN_UP_UNIT = "kubelet-cleanup"
 _PROGRAM = "/usr/bin/kubelet"
 
 
+def refusal_for(*snapshots: Snapshot) -> CpuManagerError:
+    return _USE_THE_NODE_POOL if any(each.has_marker(_HOSTED) for each in snapshots) else _USE_THE_POOL
+
+
 @dataclass(frozen=True)
 class OpenShift4(Systemd):
     name = "openshift4"
     rank = 80
-    probe = Probe(units=(_CLEAN_UP_UNIT,), markers=(*_MARKERS, _WORKLOAD_PINNING))
+    probe = Probe(units=(_CLEAN_UP_UNIT,), markers=(*_MARKERS, _WORKLOAD_PINNING, _HOSTED))
     distribution = "openshift4"
     platform = "openshift4"
 
@@ -56,10 +67,10 @@ class OpenShift4(Systemd):
         return replace(super().inputs(snapshot, flags), workload_partitioning=snapshot.has_marker(_WORKLOAD_PINNING))
 
     def edits(self, snapshot: Snapshot, patch: Settings) -> Iterator[Edit]:
-        raise USE_THE_POOL
+        raise refusal_for(snapshot)
 
     def require_local_change(self, snapshot: Snapshot) -> None:
-        raise USE_THE_POOL
+        raise refusal_for(snapshot)
 
     def after_reboot(self, snapshot: Snapshot) -> Snapshot | None:
         paths = (posixpath.join(self.root_directory(snapshot), name) for name in (CPU_STATE_FILE, MEMORY_STATE_FILE))

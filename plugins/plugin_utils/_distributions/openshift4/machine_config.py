@@ -42,6 +42,12 @@ class Outlook:
     settings: Settings = field(default_factory=dict)
     sizing: Mapping[str, str] | None = None
     nosmt: bool = False
+    without_drop_ins: Outlook | None = None
+
+    @property
+    def generated(self) -> Outlook:
+        """What kubelet.conf and the sizing file say, which is all that a KubeletConfig decides."""
+        return self.without_drop_ins or self
 
     @property
     def all_settings(self) -> Settings:
@@ -62,9 +68,16 @@ def settings_in(document: Mapping[str, Any]) -> Settings:
     return {name: document[name] for name in FILE_FIELDS if document.get(name) and document[name] != "0s"}
 
 
+def _files(config: Json) -> list[Json]:
+    return ((spec_of(config).get("config") or {}).get("storage") or {}).get("files") or []
+
+
+def file_paths(config: Json) -> list[str]:
+    return [each.get("path") or "" for each in _files(config)]
+
+
 def file_text(config: Json, path: str) -> str | None:
-    files = ((spec_of(config).get("config") or {}).get("storage") or {}).get("files") or ()
-    entry = next((each for each in files if each.get("path") == path), None)
+    entry = next((each for each in _files(config) if each.get("path") == path), None)
     if entry is None:
         return None
     try:
@@ -110,5 +123,5 @@ def turns_smt_off(config: Json) -> bool:
     return any(word in ("nosmt", "nosmt=force", "mitigations=auto,nosmt") for word in words)
 
 
-def outlook_of(rendered: Json) -> Outlook:
+def generated_outlook(rendered: Json) -> Outlook:
     return Outlook(settings_in(kubelet_conf(rendered)), sizing_of(rendered), turns_smt_off(rendered))

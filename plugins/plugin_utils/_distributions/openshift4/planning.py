@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ..._change.plan import OVERRIDDEN
+from ..._cluster.client import ApiClient
 from ..._cluster.nodes import is_control_plane, name_of
 from ..._cluster.pods import pods_on_all
 from ..._cluster.waiting import ticking
@@ -23,8 +24,9 @@ from ..._planning.interface import CapacityPlan
 from ..._report.model import NodeReport
 from . import audit, pool_update, preflight
 from .change import NOT_HONOURED, PoolChange, plan_rollback, plan_settings
-from .machine_config import spec_of
-from .pool import Pool, is_done, machine_state, read_pool, target_of
+from .disruption import disruption_findings
+from .down_nodes import down_nodes, listed, no_room
+from .pool import POOL_UNSETTLED, Pool, is_done, machine_state, read_pool, target_of
 from .prediction import NodeView, Prediction, needs_cores, predict, view_nodes
 from .revisions import wait_for_revisions
 
@@ -36,10 +38,17 @@ _HOST_SETTINGS = ("smt",)  # those that we can put in a MachineConfig
 
 @dataclass(frozen=True)
 class PoolPlan:
+    """`passed_over` are the nodes that a rollback goes on without, and how each is down."""
+
     pool: Pool
     change: PoolChange
     predictions: Mapping[str, Prediction]
     pending: Sequence[str]
+    passed_over: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def moving(self) -> list[str]:
+        return [name for name in self.pending if name not in self.passed_over]
 
 
 def plan_pool(context: Context) -> PoolPlan | None:
@@ -55,9 +64,12 @@ def plan_pool(context: Context) -> PoolPlan | None:
     context.note(change.findings)
     nodes = view_nodes(api, pool, needs_cores(pool, change))
     behind = [node.name for node in nodes if change.writes or not audit.is_converged(node, change)]
-    plan = PoolPlan(pool, change, {node.name: predict(node, change) for node in nodes}, behind)
+    passed_over = down_nodes(pool.nodes, api.now()) if context.operation.undoes else {}
+    plan = PoolPlan(pool, change, {node.name: predict(node, change) for node in nodes}, behind, passed_over)
     add_nodes(context, [_node_report(node, plan) for node in nodes], behind)
     context.note(finding for node in nodes for finding in audit.live_findings(node))
+    if context.operation.undoes or not change.writes:
+        context.note(preflight.contested(pool, "warning"))
     if not (change.writes or behind or pool.progress):
         return None
 
@@ -103,18 +115,11 @@ def unhonoured(variables: Variables, pool: Pool, limits_width: bool) -> Iterator
         "grace_period": (variables.grace_period is not None, "Set the grace period in the pods."),
     }
     asked = parse_max_unavailable(variables.max_unavailable, len(pool.nodes))
-    if limits_width and asked != _width(pool):
-        remedies["max_unavailable"] = (True, f"It takes {_width(pool)} at once. Set spec.maxUnavailable in the pool.")
+    if limits_width and asked != pool.width:
+        remedies["max_unavailable"] = (True, f"It takes {pool.width} at once. Set spec.maxUnavailable in the pool.")
     for name, (is_set, remedy) in remedies.items():
         if is_set:
             yield NOT_HONOURED.finding(f"The machine config operator cannot honour {PREFIX}{name}.", remedy)
-
-
-def _width(pool: Pool) -> int:
-    given = spec_of(pool.raw).get("maxUnavailable")
-    if given in (None, 0, "0%"):
-        return 1
-    return parse_max_unavailable(given, len(pool.nodes))
 
 
 def change_for(variables: Variables, pool: Pool) -> PoolChange:
@@ -132,13 +137,9 @@ def change_for(variables: Variables, pool: Pool) -> PoolChange:
 
 
 def _preflight(context: Context, plan: PoolPlan, nodes: Sequence[NodeView]) -> None:
-    pool, change, variables = plan.pool, plan.change, context.variables
+    pool, variables = plan.pool, context.variables
     findings = list(preflight.start_findings(plan.predictions, variables.allow_unknown))
-    if change.writes:
-        findings += preflight.other_pools(pool, change)
-        findings += [] if pool.progress else preflight.unsettled(pool)
-    elif not pool.progress:
-        findings += [finding for node in nodes for finding in _overridden(node, plan)]
+    findings += pool_findings(context.api, plan, nodes, context.operation.undoes, variables.allow_unknown)
     if plan.pending and not variables.allow_reboot:
         # A plan reboots nothing, so it is shown without the opt-in.
         findings.append(preflight.reboot_refusal(pool, "warning" if context.task.check_mode else "error"))
@@ -147,12 +148,37 @@ def _preflight(context: Context, plan: PoolPlan, nodes: Sequence[NodeView]) -> N
     context.note([*findings, *preflight.shadowed(pool)])
 
     take_lock(context)
-    require_probe_possible(context, [name for name in plan.pending if plan.predictions[name].change.pinning])
-    if plan.pending:
+    require_probe_possible(context, [name for name in plan.moving if plan.predictions[name].change.pinning])
+    if plan.moving:
         _check_capacity(context, plan)
     # A rollback may be the way out of static pods that our own change has upset.
     if control_plane_of(pool) and plan.pending and not (pool.progress and context.operation.undoes):
         wait_for_revisions(context.api, control_plane_of(pool), True, variables.verify_timeout, context.tick)
+
+
+def pool_findings(
+    api: ApiClient, plan: PoolPlan, nodes: Sequence[NodeView], undoes: bool, allow_unknown: bool
+) -> Iterator[Finding]:
+    """Would the operator take each node to the wanted settings, and no other node?"""
+    pool, change = plan.pool, plan.change
+    yield from disruption_findings(api, pool, nodes, change.outlook)
+    if change.writes:
+        yield from preflight.other_pools(pool, change)
+        yield from () if pool.progress else preflight.unsettled(pool, plan.passed_over)
+    elif not pool.progress:
+        yield from (finding for node in nodes for finding in _overridden(node, plan))
+    if undoes:
+        yield from no_room(pool, plan.passed_over, nodes, change.outlook)
+        return
+    if change.writes:
+        yield from preflight.contested(pool, "error")
+        yield from preflight.unseen_drop_ins(pool, change, nodes, allow_unknown)
+    # The change itself may have taken these down, so our pause stays. To refuse an unpaused pool would stop nothing.
+    if pool.progress and pool.paused and (down := down_nodes(pool.nodes, api.now())):
+        yield POOL_UNSETTLED.finding(
+            f"Unavailable in the pool {pool.name}: {listed(down)}. The operator would not finish the pool.",
+            "Bring them back first, or run `rollback`.",
+        )
 
 
 def _overridden(node: NodeView, plan: PoolPlan) -> Iterator[Finding]:
@@ -170,7 +196,7 @@ def _check_capacity(context: Context, plan: PoolPlan) -> None:
     context.update_run(drains=not pool.single_node, fleet=[name_of(node) for node in pool.nodes])
     if context.run.drains:
         # The operator's drain spares nothing. OpenShift's own pods are made for that; the user's need the opt-ins.
-        pods = pods_on_all(context.api, plan.pending)
+        pods = pods_on_all(context.api, plan.moving)
         own = [pod for pod in pods if not pod["metadata"]["namespace"].startswith(_PLATFORM_NAMESPACES)]
         require_evictable(context, own, platform_drains=True)
     with ticking(context.tick, "checking capacity"):
@@ -183,11 +209,12 @@ def _plan_capacity(context: Context, plan: PoolPlan) -> CapacityPlan:
     pool, cluster = plan.pool, read_cluster(context.api)
     for node in pool.nodes:
         name = name_of(node)
-        if name in cluster.nodes and not is_done(node, machine_state(node, "currentConfig")):
+        is_begun = not is_done(node, machine_state(node, "currentConfig"))
+        if name in cluster.nodes and is_begun and name not in plan.passed_over:
             # The operator is at work on it, and will undo its own cordon.
             cluster.nodes[name] = replace(cluster.nodes[name], held_by_us=True, cordon_stays=False)
-    options = replace(plan_options(context), max_unavailable=_width(pool), max_width=None, ordered=False)
-    return plan_waves(cluster, {name: plan.predictions[name].change for name in plan.pending}, options)
+    options = replace(plan_options(context), max_unavailable=pool.width, max_width=None, ordered=False)
+    return plan_waves(cluster, {name: plan.predictions[name].change for name in plan.moving}, options)
 
 
 def control_plane_of(pool: Pool) -> list[str]:

@@ -12,7 +12,7 @@ from ..._fleet.platform import Platform
 from ..._fleet.variables import PREFIX, Variables
 from . import audit, preflight
 from .change import plan_settings
-from .flavor import USE_THE_POOL
+from .flavor import refusal_for
 from .planning import LEFT_PAUSED, PoolPlan, add_nodes, change_for, control_plane_of, plan_pool
 from .pool import read_pool
 from .prediction import needs_cores, view_nodes
@@ -34,7 +34,8 @@ class MachineConfigOperator(Platform):
         if not context.hosts():
             MachineConfigOperator(plan_pool(context)).keep(context)
         elif context.hosts("planned") or context.operation.undoes:
-            raise USE_THE_POOL
+            readings = (host.reading for host in context.hosts() if host.reading)
+            raise refusal_for(*(reading.snapshot for reading in readings))
         return True
 
     def roll_out(self, context: Context) -> None:
@@ -52,7 +53,7 @@ def _audit_pool(context: Context) -> None:
     today = plan_settings(pool, {})
     findings = [*preflight.unfinished(pool, "Unless it is still running, run the same command again.")]
     findings += [replace(finding, severity="warning") for finding in preflight.unsettled(pool)]
-    findings += preflight.shadowed(pool)
+    findings += [*preflight.shadowed(pool), *preflight.contested(pool, "warning")]
     if pool.paused_by_others:
         findings.append(LEFT_PAUSED.finding(f"The pool {pool.name} is paused.", "Unpause it in time.", None, "info"))
     if control_plane_of(pool):

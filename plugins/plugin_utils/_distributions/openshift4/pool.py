@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -14,20 +14,31 @@ from ..._common.findings import Code
 from ..._common.selectors import matches, parse_selector
 from ..._common.wording import nearest, shown
 from ..._kubelet.version import Version
+from ..._node.flavor import OWNED_ELSEWHERE
+from ..._planning import parse_max_unavailable
 from .annotations import Progress, progress_of
-from .machine_config import GROUP, KUBELET_CONF, ROLE_LABEL, file_text, path_of, spec_of
+from .machine_config import GROUP, KUBELET_CONF, ROLE_LABEL, file_paths, file_text, path_of, spec_of
 
 NO_POOL = Code("pool_not_found", "error", "The cluster has no such MachineConfigPool.")
 POOL_UNSETTLED = Code("pool_not_settled", "error", "The pool is updating or degraded, or has a node that is down.")
 
-# From OpenShift 4.15 a custom pool's own MachineConfigs win over the worker pool's. Before, only names count.
-_OWN_WIN_FROM_MINOR = 28
+HOSTED_PLACE = (
+    "In the management cluster, put a KubeletConfig in a ConfigMap under the key config, and name that in the "
+    "NodePool's spec.config. A PerformanceProfile goes under the key tuning, and in spec.tuningConfig."
+)
+SUFFIX = f"{GROUP}/mc-name-suffix"
+
+# From OpenShift 4.15 the MachineConfigs of all other roles win over those of worker. Before, only names count.
+_WORKER_FIRST_FROM_MINOR = 28
 _INFRASTRUCTURE = "/apis/config.openshift.io/v1/infrastructures/cluster"
 
 
 @dataclass(frozen=True)
 class Pool:
-    """`machine_configs` has the pool's sources, its rendered one, those that its nodes run, and our nosmt."""
+    """`machine_configs` has the pool's sources, its rendered one, those that its nodes run, and our nosmt.
+
+    `contested` has the nodes that would be the pool's, were they not in several custom pools, and those pools.
+    """
 
     raw: Json = field(repr=False)
     pools: Sequence[Json] = field(repr=False)
@@ -36,6 +47,7 @@ class Pool:
     machine_configs: Mapping[str, Json] = field(repr=False)
     single_node: bool = False
     workload_partitioning: bool = False
+    contested: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -58,15 +70,40 @@ class Pool:
         return self.machine_configs[target_of(self.raw)]
 
     @property
-    def own_configs_win(self) -> bool:
-        return all(version_of(node).at_least(1, _OWN_WIN_FROM_MINOR) for node in self.nodes)
+    def width(self) -> int:
+        given = spec_of(self.raw).get("maxUnavailable")
+        return 1 if given in (None, 0, "0%") else parse_max_unavailable(given, len(self.nodes))
+
+    @cached_property
+    def merges_worker_first(self) -> bool:
+        return all(version_of(node).at_least(1, _WORKER_FIRST_FROM_MINOR) for node in self.nodes)
+
+    def rank(self, role: str | None, name: str) -> tuple[bool, str]:
+        """A MachineConfig's place in the operator's merge."""
+        return self.merges_worker_first and role != "worker", name
+
+    def rank_of_generated(self, kubelet_config: str) -> tuple[bool, str]:
+        """Of the MachineConfig that the operator has made of it, or will make."""
+        made = [each for each in self.sources if generator_of(each) == kubelet_config]
+        if made:
+            return self.rank(role_of(made[-1]), name_of(made[-1]))
+        rivals = [each for each in self.kubelet_configs if selects(each, self.raw) and name_of(each) != kubelet_config]
+        numbers = [annotations_of(each).get(SUFFIX, "") for each in rivals]
+        suffix = f"-{max(int(each) if each.isdecimal() else 0 for each in numbers) + 1}" if rivals else ""
+        return self.rank(self.name, generated_name(self.name) + suffix)
+
+    def overriding(self, path: str, kubelet_config: str, without: str | None = None) -> Json | None:
+        """The source that gives this file although the KubeletConfig does too."""
+        place = self.rank_of_generated(kubelet_config)
+        later = [each for each in self.sources if self.rank(role_of(each), name_of(each)) > place]
+        later = [each for each in later if without is None or generator_of(each) != without]
+        return next((each for each in reversed(later) if path in file_paths(each)), None)
 
     @cached_property
     def sources(self) -> list[Json]:
         """In the order of the operator's merge, where the last to name a file gives all of it."""
         present = [self.machine_configs[name] for name in source_names(self.raw) if name in self.machine_configs]
-        own_win = self.own_configs_win
-        return sorted(present, key=lambda each: (own_win and role_of(each) == self.name, name_of(each)))
+        return sorted(present, key=lambda each: self.rank(role_of(each), name_of(each)))
 
     def last_to_write(self, path: str, without: str | None = None) -> Json | None:
         """The source that gives this file, were it not for the KubeletConfig `without`."""
@@ -101,10 +138,14 @@ class Pool:
 
 def read_pool(api: ApiClient, name: str) -> Pool:
     listing = api.find(path_of("MachineConfigPool"))
+    cluster = status_of(api.find(_INFRASTRUCTURE) or {})
+    if cluster.get("controlPlaneTopology") == "External":
+        message = "The cluster has a hosted control plane, so NodePools decide its nodes' settings."
+        raise CpuManagerError(message, HOSTED_PLACE, OWNED_ELSEWHERE)
     if listing is None:
         raise CpuManagerError(
-            "The cluster has no MachineConfigPools, so it is not OpenShift 4 with a control plane of its own.",
-            "Check the kubeconfig. With a hosted control plane, the setting belongs to the NodePool.",
+            "The cluster has no MachineConfigPools, so it is not OpenShift 4.",
+            "Check the kubeconfig. MicroShift keeps the settings in /etc/microshift/config.yaml on its host.",
             NO_POOL,
         )
     pools = {name_of(each): each for each in listing["items"]}
@@ -113,7 +154,8 @@ def read_pool(api: ApiClient, name: str) -> Pool:
         remedy = f"Did you mean {meant}?" if meant else f"Use one of {', '.join(pools)}."
         raise CpuManagerError(f"The cluster has no MachineConfigPool {shown(name)}.", remedy, NO_POOL)
     raw = pools[name]
-    nodes = members(raw, listing["items"], api.items("/api/v1/nodes"))
+    every_node = list(api.items("/api/v1/nodes"))
+    nodes = members(raw, listing["items"], every_node)
     running = (machine_state(node, "currentConfig") for node in nodes)
     names = sorted({target_of(raw), nosmt_name(name), *source_names(raw), *running} - {""})
     found = concurrently(lambda each: api.find(path_of("MachineConfig", each)), names)
@@ -124,7 +166,6 @@ def read_pool(api: ApiClient, name: str) -> Pool:
             f"Wait for it, or see `oc describe mcp {name}`.",
             POOL_UNSETTLED,
         )
-    cluster = status_of(api.find(_INFRASTRUCTURE) or {})
     return Pool(
         raw,
         listing["items"],
@@ -133,22 +174,29 @@ def read_pool(api: ApiClient, name: str) -> Pool:
         machine_configs,
         single_node=cluster.get("controlPlaneTopology") == "SingleReplica",
         workload_partitioning=cluster.get("cpuPartitioning") == "AllNodes",
+        contested=_contested(raw, listing["items"], every_node),
     )
 
 
 def members(pool: Json, pools: Iterable[Json], nodes: Iterable[Json]) -> list[Json]:
-    """A node that several pools select is in master, or else in the custom one. Windows nodes are in none."""
+    """A node that several pools select is in master, or else in the custom one. With two custom ones it is in none."""
+    claims = _claims_for(pool, pools, nodes)
+    return sorted((node for node, custom in claims if len(custom) < 2), key=name_of)
 
-    def precedence(each: Json) -> int:
-        return {"master": 0, "worker": 2}.get(name_of(each), 1)
 
-    def takes(each: Json, node: Json) -> bool:
-        return _chooses(spec_of(each).get("nodeSelector"), labels_of(node))
+def _contested(pool: Json, pools: Iterable[Json], nodes: Iterable[Json]) -> dict[str, list[str]]:
+    return {name_of(node): custom for node, custom in _claims_for(pool, pools, nodes) if len(custom) > 1}
 
-    stronger = [each for each in pools if precedence(each) < precedence(pool)]
-    linux = (node for node in nodes if labels_of(node).get("kubernetes.io/os") != "windows")
-    own = (node for node in linux if takes(pool, node) and not any(takes(each, node) for each in stronger))
-    return sorted(own, key=name_of)
+
+def _claims_for(pool: Json, pools: Iterable[Json], nodes: Iterable[Json]) -> Iterator[tuple[Json, list[str]]]:
+    """Each Linux node to which no pool has a better claim, with the custom pools that select it."""
+    selectors = {name_of(each): spec_of(each).get("nodeSelector") for each in pools}
+    for node in nodes:
+        names = [name for name, selector in selectors.items() if _chooses(selector, labels_of(node))]
+        custom = sorted(set(names) - {"master", "worker"})
+        strongest = ["master"] if "master" in names else custom or names
+        if name_of(pool) in strongest and labels_of(node).get("kubernetes.io/os") != "windows":
+            yield node, custom
 
 
 def selects(kubelet_config: Json, pool: Json) -> bool:
@@ -163,6 +211,10 @@ def _chooses(raw: Json | None, labels: Mapping[str, str]) -> bool:
     """To the operator an empty selector matches nothing."""
     selector = parse_selector(raw)
     return bool(selector) and matches(selector, labels)
+
+
+def generated_name(role: str) -> str:
+    return f"99-{role}-generated-kubelet"
 
 
 def nosmt_name(pool: str) -> str:
@@ -201,6 +253,13 @@ def version_of(node: Json) -> Version:
 def machine_state(node: Json, key: str) -> str:
     """What the operator's daemon says: `currentConfig`, `desiredConfig`, `state` or `reason`."""
     return annotations_of(node).get(f"{GROUP}/{key}", "")
+
+
+def failure_on(node: Json) -> str | None:
+    state = machine_state(node, "state")
+    if state not in ("Degraded", "Unreconcilable"):
+        return None
+    return f"{state}: {' '.join(machine_state(node, 'reason').split()).rstrip('.') or 'no reason given'}"
 
 
 def is_done(node: Json, target: str) -> bool:

@@ -15,7 +15,8 @@ from ..._common.errors import CpuManagerError
 from ..._common.findings import Code
 from .annotations import Progress, Write, last_change_annotation, progress_annotation, progress_of
 from .change import PoolChange, outlook_differences
-from .machine_config import GROUP, ROLE_LABEL, Outlook, outlook_of, path_of, spec_of
+from .drop_ins import outlook_of
+from .machine_config import GROUP, ROLE_LABEL, Outlook, path_of, spec_of
 from .pool import Pool, failure_of, is_paused, target_of
 from .preflight import NOT_RENDERED
 

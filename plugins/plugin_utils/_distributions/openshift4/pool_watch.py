@@ -15,8 +15,9 @@ from ..._cluster.waiting import LONGEST_PAUSE, Tick, poll
 from ..._common.errors import CpuManagerError, Refused
 from ..._common.findings import Code, Finding
 from ..._common.wording import some
+from .down_nodes import why_unavailable
 from .machine_config import path_of
-from .pool import Pool, degraded_lines, is_done, is_paused, is_updated, machine_state, members, target_of
+from .pool import Pool, degraded_lines, failure_on, is_done, is_paused, is_updated, machine_state, members, target_of
 
 POOL_DEGRADED = Code("pool_degraded", "error", "The operator has failed on a node of the pool.")
 POOL_STALLED = Code("pool_stalled", "error", "The operator has finished no node in the time allowed.")
@@ -35,7 +36,11 @@ class Timeouts:
 
 
 class PoolWatch:
-    def __init__(self, api: ApiClient, pool: Pool, target: str, timeouts: Timeouts, tick: Tick) -> None:
+    def __init__(
+        self, api: ApiClient, pool: Pool, target: str, timeouts: Timeouts, tick: Tick, passed_over: Collection[str] = ()
+    ) -> None:
+        """The nodes in `passed_over` are not waited for while they stay down."""
+        self.down = {name_of(node): why_unavailable(node) or "" for node in pool.nodes if name_of(node) in passed_over}
         self.api = api
         self.pool = pool
         self.target = target
@@ -80,7 +85,11 @@ class PoolWatch:
         if self.pool.name not in pools:
             raise self._diverted("was deleted")
         self.raw = pools[self.pool.name]
-        self.nodes = members(self.raw, pools.values(), self.api.items("/api/v1/nodes"))
+        nodes = members(self.raw, pools.values(), self.api.items("/api/v1/nodes"))
+        self.down = {
+            name_of(node): why for node in nodes if name_of(node) in self.down and (why := why_unavailable(node))
+        }
+        self.nodes = [node for node in nodes if name_of(node) not in self.down]
         if target_of(self.raw) != self.target:
             raise self._diverted(f"now has the target {target_of(self.raw)}, not our {self.target}")
         if trouble := [*self._failures(), *self._stuck_drains()]:
@@ -89,7 +98,7 @@ class PoolWatch:
         back = [node for node in self.nodes if is_done(node, self.target) and is_ready(node) and not is_cordoned(node)]
         self._arrived = [name for name in map(name_of, back) if name not in self._reported]
         waiting = [node for node in self.nodes if name_of(node) not in self._reported]
-        if self._arrived or (not waiting and is_updated(self.raw)):
+        if self._arrived or (not waiting and (self.down or is_updated(self.raw))):
             return None
         busy = [node for node in waiting if machine_state(node, "desiredConfig") == self.target]
         if is_paused(self.raw) and waiting and not busy:
@@ -130,13 +139,6 @@ class PoolWatch:
 
     def _diverted(self, what: str) -> CpuManagerError:
         return CpuManagerError(f"The pool {self.pool.name} {what}.", "Find out who did that, and why.", POOL_DIVERTED)
-
-
-def failure_on(node: Json) -> str | None:
-    state = machine_state(node, "state")
-    if state not in ("Degraded", "Unreconcilable"):
-        return None
-    return f"{state}: {' '.join(machine_state(node, 'reason').split()).rstrip('.') or 'no reason given'}"
 
 
 def stuck_pod(pod: Json, budgets: Collection[Json], waited: float) -> Finding:

@@ -7,8 +7,9 @@ the node may have, and stands only if they all agree.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from ..._cluster.client import ApiClient, ApiError, Json, concurrently
 from ..._cluster.kubelet_api import live_settings
@@ -28,7 +29,8 @@ from ..._kubelet.verdict import Machine, Verdict, predict_start
 from ..._kubelet.version import Version
 from ..._planning.interface import NodeChange, Pinning
 from .change import PoolChange
-from .machine_config import DEFAULT_SIZING, Outlook, kubelet_conf, outlook_of, turns_smt_off
+from .drop_ins import outlook_of
+from .machine_config import DEFAULT_SIZING, FILE_FIELDS, Outlook, kubelet_conf, turns_smt_off
 from .pool import Pool, machine_state, version_of
 
 LAYOUT_UNKNOWN = Code("cpu_layout_unknown", "warning", "The answer depends on hardware that the API does not show.")
@@ -129,6 +131,7 @@ def predict(node: NodeView, change: PoolChange, version: Version | None = None) 
     """Every change is a reboot, at which OpenShift deletes the state files, so those are no concern."""
     settings = {**change.outlook.settings, "systemReserved": _system_reserved(node, change.outlook)}
     inputs = _inputs(node, settings, change.related or {}, version or version_of(node.raw))
+    inputs = replace(inputs, drop_ins=[(each.path, _unmanaged(each.document)) for each in change.drop_ins])
     layouts = _layouts(node, change.outlook.nosmt)
     verdicts = [predict_start(inputs, _machine(node, layout, settings), None) for layout in layouts]
     findings = list(verdicts[0].findings)
@@ -160,6 +163,11 @@ def predict(node: NodeView, change: PoolChange, version: Version | None = None) 
     )
     findings = [finding.on(node.name) for finding in findings]
     return Prediction(settings, starts, tuple(findings), allocatable if is_certain else None, planned)
+
+
+def _unmanaged(drop_in: Mapping[str, Any]) -> Json:
+    """What the outlook does not hold already, such as a reserved cgroup."""
+    return {name: value for name, value in drop_in.items() if name not in (*FILE_FIELDS, "systemReserved")}
 
 
 def _system_reserved(node: NodeView, outlook: Outlook) -> dict[str, str]:
@@ -266,7 +274,7 @@ def _numa_doubts(node: NodeView, settings: Settings) -> Iterator[Finding]:
 
 def _allocatable_memory(node: NodeView, after: KubeletInputs) -> int | None:
     capacity, allocatable = _memory(node, "capacity"), _memory(node, "allocatable")
-    before = _inputs(node, node.settings, {}, after.version)
+    before = replace(_inputs(node, node.settings, {}, after.version), drop_ins=after.drop_ins)
     was, will_be = (reserved_memory_bytes(resolve(inputs), capacity) for inputs in (before, after))
     if allocatable is None or was is None or will_be is None or was == will_be:
         return None

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from ..._change.plan import CANNOT_TELL
-from ..._cluster.nodes import is_cordoned, is_ready, name_of
+from ..._cluster.nodes import name_of
 from ..._cluster.objects import status_of, timestamp
 from ..._common.findings import Code, Finding, Severity
 from ..._common.wording import some
+from ..._kubelet.settings import configz_differences
 from .change import PoolChange, outlook_differences, plan_settings
-from .machine_config import KUBELET_CONF, outlook_of, spec_of
+from .down_nodes import listed, why_unavailable
+from .drop_ins import directory_of, outlook_of
+from .machine_config import FILE_FIELDS, KUBELET_CONF, spec_of
 from .pool import (
     POOL_UNSETTLED,
     Pool,
     degraded_lines,
     failure_of,
+    generated_name,
     generator_of,
     is_done,
     is_paused,
@@ -24,27 +28,33 @@ from .pool import (
     takes_role,
     target_of,
 )
-from .prediction import Prediction
+from .prediction import NodeView, Prediction
 
 NEEDS_REBOOT = Code("reboot_not_allowed", "error", "OpenShift 4 would reboot the nodes, and that needs the opt-in.")
 OTHER_POOL = Code("other_pool_affected", "error", "Another pool inherits the change, and would be rebooted unchecked.")
 UNFINISHED = Code("pool_change_unfinished", "warning", "An earlier run on the pool was cut off or halted.")
 SHADOWED = Code("kubelet_config_shadowed", "warning", "A later KubeletConfig drops the settings of an earlier one.")
 NOT_RENDERED = Code("pool_not_rendered", "error", "The operator has not turned the objects into the expected files.")
+TWO_POOLS = Code("node_in_two_pools", "error", "Two custom pools select a node, so the operator never updates it.")
 
 
-def unsettled(pool: Pool) -> Iterator[Finding]:
-    """A change on top of one that is under way could be neither judged nor told apart from it."""
+def unsettled(pool: Pool, passed_over: Collection[str] = ()) -> Iterator[Finding]:
+    """A change on top of one that is under way could be neither judged nor told apart from it.
+
+    `passed_over` are nodes that may be down. While one is, the operator does not call the pool Updated.
+    """
     see = f"See `oc describe mcp {pool.name}`, and run again when it is Updated."
     if lines := degraded_lines(pool.raw):
         yield POOL_UNSETTLED.finding(f"The pool {pool.name} is Degraded. {' | '.join(lines)}", see)
-    behind = [name_of(node) for node in pool.nodes if not is_done(node, target_of(pool.raw))]
-    if not pool.paused_by_others and (behind or not is_updated(pool.raw)):
+    nodes = [node for node in pool.nodes if name_of(node) not in passed_over]
+    behind = [name_of(node) for node in nodes if not is_done(node, target_of(pool.raw))]
+    down = {name_of(node): why for node in nodes if (why := why_unavailable(node))}
+    if not pool.paused_by_others and (behind or not (down or passed_over or is_updated(pool.raw))):
         which = f": {some(behind)} not yet" if behind else ""
         yield POOL_UNSETTLED.finding(f"The pool {pool.name} is updating to {target_of(pool.raw)}{which}.", see)
-    elif down := [name_of(node) for node in pool.nodes if is_cordoned(node) or not is_ready(node)]:
+    elif down:
         yield POOL_UNSETTLED.finding(
-            f"Cordoned or not Ready in the pool {pool.name}: {some(down)}. Such nodes use up its maxUnavailable.",
+            f"Unavailable in the pool {pool.name}: {listed(down)}. Such nodes use up its maxUnavailable.",
             "Bring them back first.",
         )
     for config in pool.unrendered():
@@ -62,14 +72,15 @@ def unsettled(pool: Pool) -> Iterator[Finding]:
 
 def other_pools(pool: Pool, change: PoolChange) -> Iterator[Finding]:
     """Custom pools take the worker pool's MachineConfigs too."""
-    rendered = outlook_of(pool.rendered)
-    beyond_kubelet_conf = (rendered.sizing, rendered.nosmt) != (change.outlook.sizing, change.outlook.nosmt)
+    today, wanted = outlook_of(pool.rendered).generated, change.outlook.generated
+    beyond_kubelet_conf = (today.sizing, today.nosmt) != (wanted.sizing, wanted.nosmt)
+    ours = pool.rank_of_generated(change.kubelet_config or "")
     for other in pool.pools:
         name = name_of(other)
         if name == pool.name or not takes_role(other, pool.name) or not status_of(other).get("machineCount"):
             continue
-        has_own = any(source.startswith(f"99-{name}-generated-kubelet") for source in source_names(other))
-        if has_own and (pool.own_configs_win or name > pool.name) and not beyond_kubelet_conf:
+        own = [source for source in source_names(other) if source.startswith(generated_name(name))]
+        if any(pool.rank(name, source) > ours for source in own) and not beyond_kubelet_conf:
             continue
         message = f"The pool {name} inherits from {pool.name}, so the change reaches its nodes too."
         if is_paused(other):
@@ -77,6 +88,32 @@ def other_pools(pool: Pool, change: PoolChange) -> Iterator[Finding]:
             yield OTHER_POOL.finding(f"{message} It is paused.", remedy, severity="warning")
         else:
             yield OTHER_POOL.finding(message, f"Pause {name} first, so that it is not rebooted unchecked.")
+
+
+def contested(pool: Pool, severity: Severity) -> Iterator[Finding]:
+    for node, pools in pool.contested.items():
+        yield TWO_POOLS.finding(
+            f"The custom pools {' and '.join(pools)} select {node}, so the operator leaves it as it is.",
+            "Take labels off the node until only one of them selects it.",
+            severity=severity,
+        )
+
+
+def unseen_drop_ins(pool: Pool, change: PoolChange, nodes: Iterable[NodeView], allowed: bool) -> Iterator[Finding]:
+    """A drop-in that no MachineConfig delivers shows only in what a kubelet runs with."""
+    directory = directory_of(pool.rendered)
+    for node in nodes:
+        if not (directory and node.live and is_done(node.raw, target_of(pool.raw))):
+            continue
+        booted = {name: node.booted.settings.get(name) for name in change.expected if name in FILE_FIELDS}
+        if drift := configz_differences(booted, node.live):
+            yield CANNOT_TELL.finding(
+                f"Something on the node overrides its MachineConfigs, and may override this too: {'; '.join(drift)}.",
+                f"Look in {directory} there. If you have checked, set cpu_manager_allow_unknown=true "
+                "(the module's `allow_unknown`).",
+                node.name,
+                "warning" if allowed else "error",
+            )
 
 
 def start_findings(predictions: Mapping[str, Prediction], allow_unknown: bool) -> Iterator[Finding]:

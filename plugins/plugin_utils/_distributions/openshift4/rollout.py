@@ -23,6 +23,7 @@ from ..._fleet.host import Host
 from ..._fleet.host_checks import checks_where, probe_for, verification_for
 from ..._fleet.locking import confirm_lock
 from . import audit, pool_update
+from .down_nodes import left_behind
 from .planning import LEFT_PAUSED, PoolPlan, add_nodes, control_plane_of, leave_paused
 from .pool import Pool
 from .pool_watch import PoolWatch, Timeouts
@@ -34,7 +35,7 @@ def roll_out(context: Context, plan: PoolPlan) -> None:
     pool, api, variables = plan.pool, context.api, context.variables
     confirm_lock(context)
     if variables.clear_completed and not pool.paused_by_others:
-        for name in plan.pending:
+        for name in plan.moving:
             clear_completed(api, name)
     # What was rejected while no run was watching is news. What a halted run has reported is not.
     unwatched = pool.progress.since if pool.progress and not pool.progress.halted else None
@@ -51,7 +52,7 @@ def roll_out(context: Context, plan: PoolPlan) -> None:
             leave_paused(context, pool)
         else:
             timeouts = Timeouts(variables.platform_timeout, variables.drain_timeout, variables.verify_timeout)
-            watch = PoolWatch(api, pool, target, timeouts, context.tick)
+            watch = PoolWatch(api, pool, target, timeouts, context.tick, plan.passed_over)
             _follow(context, plan, watch, before)
         patiently(lambda: pool_update.finish(api, pool.name), variables.verify_timeout, context.tick)
     except BaseException as error:  # whatever has ended our watch, the operator must not go on unwatched
@@ -73,10 +74,12 @@ def _follow(context: Context, plan: PoolPlan, watch: PoolWatch, before: PodsBefo
             verified[subject.node] = subject
             _accept(context, plan, subject.node)
         context.task.progress(f"  {', '.join(names)}: finished by the operator, and verified")
-    if control_plane := control_plane_of(plan.pool):
+    if control_plane := [name for name in control_plane_of(plan.pool) if name not in watch.down]:
         wait_for_revisions(api, control_plane, True, context.variables.verify_timeout, context.tick)
     # Until now the operator's next drain could take a workload's pods again.
     _verify(context, verification, checks_where(lambda check: check.needs_open_node), list(verified.values()))
+    if watch.down:
+        raise Refused(left_behind(watch.down))
 
 
 def _checks_for(pool: Pool) -> list[Check]:
