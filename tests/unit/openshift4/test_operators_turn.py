@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.client import ApiError
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.objects import timestamp
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.waiting import Tick
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.annotations import (
     Progress,
     progress_annotation,
@@ -24,12 +25,17 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions
     members,
     read_pool,
 )
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.pool_watch import (
+    PoolWatch,
+    Timeouts,
+)
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.prediction import NodeView
 
 from tests.lab.layouts.openshift4 import KUBELET_CONF, SIZING_FILE
 from tests.lab.stand_ins.openshift4 import scheduling
 from tests.lab.stand_ins.openshift4.crds import GROUP, new
 from tests.promises.recorded_api import RecordedApi
+from tests.sequencing.memory_cluster import MemoryClock
 from tests.unit.openshift4.clusters import kubelet_config, machine_config, pool, raw_node, raw_pool
 from tests.unit.openshift4.test_change import STATIC, changed, refusal
 from tests.unit.openshift4.test_who_wins import DROP_INS, with_drop_in
@@ -154,6 +160,17 @@ def test_a_rollback_needs_no_room_if_only_the_node_that_is_down_has_the_change()
     of.machine_configs[earlier["metadata"]["name"]] = earlier
     of.nodes[0] = raw_node(config=earlier["metadata"]["name"])
     assert findings(of, plan_rollback(of), undoes=True) == ""
+
+
+@pytest.mark.parametrize("returns", [False, True])
+def test_a_node_that_is_passed_over_is_waited_for_only_if_it_returns(returns):
+    of = with_a_node_down(pool(), "Ready", width=2)
+    target = of.rendered["metadata"]["name"]
+    nodes = [of.nodes[0], raw_node("n2", config=target) if returns else of.nodes[1]]
+    api = RecordedApi(pool().raw if returns else of.raw, *({"kind": "Node", **each} for each in nodes))
+    watch = PoolWatch(api, of, target, Timeouts(60, 60, 60), Tick(print, MemoryClock()), ["n2"])
+    assert list(watch.finished_nodes()) == [["n1", "n2"] if returns else ["n1"]]
+    assert (watch.down, watch.remaining) == ({} if returns else {"n2": "not Ready"}, [])
 
 
 def test_a_node_that_the_operator_drains_or_reboots_is_not_down():

@@ -15,7 +15,7 @@ from ..._common.selectors import matches, parse_selector
 from ..._common.wording import nearest, shown
 from ..._kubelet.version import Version
 from ..._node.flavor import OWNED_ELSEWHERE
-from ..._planning import parse_max_unavailable
+from ..._planning.interface import parse_max_unavailable
 from .annotations import Progress, progress_of
 from .machine_config import GROUP, KUBELET_CONF, ROLE_LABEL, file_paths, file_text, path_of, spec_of
 

@@ -74,7 +74,8 @@ def other_pools(pool: Pool, change: PoolChange) -> Iterator[Finding]:
     """Custom pools take the worker pool's MachineConfigs too."""
     today, wanted = outlook_of(pool.rendered).generated, change.outlook.generated
     beyond_kubelet_conf = (today.sizing, today.nosmt) != (wanted.sizing, wanted.nosmt)
-    ours = pool.rank_of_generated(change.kubelet_config or "")
+    written = (write.name for write in change.writes if write.kind == "KubeletConfig")
+    ours = pool.rank_of_generated(next(written, change.kubelet_config or ""))
     for other in pool.pools:
         name = name_of(other)
         if name == pool.name or not takes_role(other, pool.name) or not status_of(other).get("machineCount"):
