@@ -117,8 +117,11 @@ def test_a_custom_pool_keeps_what_it_inherited_and_is_paused_at_each_failure(sit
     assert (degraded.rc, degraded.statuses, pool_state(operator, "canary")) == (2, ["failed"], (True, True))
     assert "content mismatch for file" in degraded.said("pool_degraded")
 
+    # The drain begins once the file is right. A pod that is stuck before the run would be refused, not waited for.
+    run = runs.start("rollout", "canary", drain_timeout=1, **wanted)
+    wait_until(lambda: not pool_state(operator, "canary")[0] or run.process.poll() is not None, "the pause to end", 300)
     w3.write(KUBELET_CONF, managed)
-    stuck = runs.on_pool("rollout", "canary", drain_timeout=1, **wanted)
+    stuck = runs.finish(run)
     assert (stuck.rc, pool_state(operator, "canary")) == (2, (True, True))
     assert "/held-" in stuck.said("drain_timeout") and "lab.invalid/hold" in stuck.said("drain_timeout")
 
