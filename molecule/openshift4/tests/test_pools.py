@@ -101,12 +101,19 @@ def test_four_cpu_workers_convert_with_one_reboot_although_the_first_run_is_kill
     site.kubectl("delete", "deployments,pdb", "--all", "--cascade=foreground")
 
 
-def test_a_custom_pool_keeps_what_it_inherited_and_is_paused_at_each_failure(site, operator, runs):
+def release_held(site):
+    site.kubectl("delete", "deployment", "held", "--wait=false", "--ignore-not-found")
+    for pod in site.pods("held"):
+        site.patch("pod", pod["metadata"]["name"], {"metadata": {"finalizers": None}})
+
+
+def test_a_custom_pool_keeps_what_it_inherited_and_is_paused_at_each_failure(site, operator, runs, request):
     w3 = site.node("w3")
     operator.add_pool("canary")
     site.patch("node", w3.node_name, {"metadata": {"labels": {"node-role.kubernetes.io/canary": ""}}})
     held = workloads.deployment("held", node="w3")
     held["spec"]["template"]["metadata"]["finalizers"] = ["lab.invalid/hold"]
+    request.addfinalizer(lambda: release_held(site))  # or the pod outlives the site, and stops the next one's drains
     site.apply(held, wait=True)
     operator.wait_until_updated("canary", "worker")
     wanted = {"settings": {"topologyManagerPolicy": "best-effort"}}
@@ -125,9 +132,7 @@ def test_a_custom_pool_keeps_what_it_inherited_and_is_paused_at_each_failure(sit
     assert (stuck.rc, pool_state(operator, "canary")) == (2, (True, True))
     assert "/held-" in stuck.said("drain_timeout") and "lab.invalid/hold" in stuck.said("drain_timeout")
 
-    site.kubectl("delete", "deployment", "held", "--wait=false")
-    for pod in site.pods("held"):
-        site.patch("pod", pod["metadata"]["name"], {"metadata": {"finalizers": None}})
+    release_held(site)
     outcome = runs.on_pool("rollout", "canary", **wanted)
     assert (outcome.rc, pool_state(operator, "canary")) == (0, (False, False))
     live = w3.live_config()
