@@ -95,13 +95,13 @@ def test_a_resumed_run_does_not_vouch_for_files_that_the_kubelet_has_not_read(si
     assert w1.running == w1.next_start() and w1.running["reservedSystemCPUs"] == "1"
 
 
-@pytest.mark.xfail(strict=True, reason="No step of ours runs between the user's tasks and the reboot.")
 @pytest.mark.parametrize("code", ["lock_lost", "no_longer_drained"])
 def test_lock_and_cordon_are_checked_again_before_the_reboot(site, code):
     def meanwhile():
         take_lock(site) if code == "lock_lost" else site.cluster.set_cordon("w1", False)
 
-    result = site.run("reboot", {**W1, "allow_reboot": True}, before_task=at("Reboot", meanwhile))
+    after_the_user_s_tasks = at("Check the lock and the cordon again", meanwhile)
+    result = site.run("reboot", {**W1, "allow_reboot": True}, before_task=after_the_user_s_tasks)
     assert code in result.codes and site.machines["w1"].boots == 1
 
 

@@ -16,7 +16,7 @@ TASKS_AFTER = {point: {task} for point, task in ROLLOUT_STEPS.items() if point !
 TASKS_AFTER["surveyed"].add("Check the cluster")
 TASKS_AFTER["locked"].add("Cordon and drain")
 TASKS_AFTER["drained"].add("Stop the kubelet and move its state aside")
-TASKS_AFTER["rebooting"] = {"Reboot"}
+TASKS_AFTER["rebooting"] = {"Check the lock and the cordon again"}
 TASKS_AFTER["rebooted"] = {"Read the node again, and repair its state if need be"}
 TASKS_AFTER["uncordoned"] = {"Verify the node again, now that it takes pods"}
 TASKS_AFTER["rechecked"] = {"Release the node, or cordon it again"}

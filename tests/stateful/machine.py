@@ -36,8 +36,6 @@ NODES = (0, 0, 0, 0, 1, 2)
 KINDS_IN_A_RUN = (*events.AT_ANY_TIME, *events.IN_A_RUN, "kill", "kill", "kill")
 _WAVE = ("surveyed", "locked", "drained", "applied", "verified", "inspected", "uncordoned", "rechecked", "released")
 POINTS = {"audit": ("released",), "repair": ("drained", "released"), "reboot": (*_WAVE, "rebooting", "rebooted")}
-# `reboot` does not look at lock and cordon again after the user's tasks: see test_moving_world.py.
-KNOWN_TO_FAIL = [("rebooting", kind) for kind in ("take_over", "uncordon", "replace_cordon")]
 
 
 @dataclass
@@ -94,7 +92,6 @@ class Fleet(RuleBasedStateMachine):
                 full[0],
                 *(e for e in meanwhile if e.kind not in ("disk_full", *events.EDITS, *events.ON_A_KUBELET)),
             ]
-        meanwhile = [event for event in meanwhile if (event.point, event.kind) not in KNOWN_TO_FAIL]
         mends = len(self.drawn) > 1 and random.random() < 0.15
         self.drawn.append(str((mends, before, command, meanwhile)))
 

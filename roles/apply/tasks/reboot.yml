@@ -22,11 +22,17 @@
           any_errors_fatal: true
       when: nodeops_cpu_manager_stop.tasks | length > 0
 
+    - name: Check the lock and the cordon again
+      nodeops.cpu_manager._step:
+        step: reboot.confirm
+      register: nodeops_cpu_manager_confirm
+
     # The next step judges the outcome, by the boot id.
     - name: Reboot
       ansible.builtin.reboot:
         reboot_command: reboot
         reboot_timeout: "{{ nodeops_cpu_manager_stop.timeout }}"
+      when: nodeops_cpu_manager_confirm.confirmed | default(false)
       register: nodeops_cpu_manager_reboot
       ignore_errors: true
       ignore_unreachable: true

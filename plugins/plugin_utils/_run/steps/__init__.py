@@ -38,6 +38,7 @@ STEPS = {
     "reboot.check_plan": Step(reboot.check_plan),
     "reboot.hold_lock": Step(reboot.hold_lock),
     "reboot.stop": Step(reboot.stop),
+    "reboot.confirm": Step(reboot.confirm),
     "reboot.give_up": Step(reboot.give_up),
     "reboot.resume": Step(reboot.resume),
     "reboot.remember": Step(reboot.remember),

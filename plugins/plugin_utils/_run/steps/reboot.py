@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from ..._change.reboot import after_reboot, has_started
-from ..._cluster.client import concurrently
+from ..._cluster.client import ApiError, concurrently
 from ..._cluster.nodes import node_path
 from ..._cluster.waiting import patiently
 from ..._common.errors import CpuManagerError
@@ -82,6 +83,18 @@ def stop(context: Context) -> None:
         transact(context, host, context.operation.journal_purpose, leave_stopped=True)
         if not host.failed:
             context.result.update(stopped=True, tasks=tasks_path(host.variables), timeout=host.variables.reboot_timeout)
+
+
+def confirm(context: Context) -> None:
+    """The user's tasks may have taken long. They may also have stopped an API server that runs on this node."""
+    for host in context.hosts("changing"):
+        try:
+            with suppress(ApiError):
+                require_out_of_service(context, host)
+        except CpuManagerError as error:
+            _turn_back(context, host, error.findings()[0])
+        else:
+            context.result["confirmed"] = True
 
 
 def give_up(context: Context) -> None:
