@@ -45,7 +45,7 @@ lint: setup
 	antsibull-changelog lint
 
 test-unit: setup
-	pytest -q tests/unit tests/source tests/sequencing tests/promises
+	pytest -q tests/unit tests/source tests/sequencing tests/stateful tests/promises
 
 test-packaging: setup
 	pytest -q tests/packaging
