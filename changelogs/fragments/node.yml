@@ -15,3 +15,4 @@ bugfixes:
     else's drop-in, however old the file looks.
 minor_changes:
   - kubelet_apply - the option ``restart_if_unknown`` restarts a kubelet that is not proven to run with its files.
+  - A failed change does not put back a state file that the old kubelet would have refused at its next start.

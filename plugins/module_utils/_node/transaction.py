@@ -269,7 +269,8 @@ class Transaction(object):
             content = read_bytes(state["path"])
             backup = self.record.keep(content)
             if state["path"] not in [entry["path"] for entry in data["states"]]:
-                data["states"].append({"path": state["path"], "before": backup, "mode": _mode(state["path"])})
+                entry = {"path": state["path"], "before": backup, "mode": _mode(state["path"])}
+                data["states"].append(dict(entry, stops_old_kubelet=True) if state.get("stops_old_kubelet") else entry)
             # State that changed since the controller judged it has not been judged.
             if content is not None and (state["reset"] or (self.service and backup != state["sha256"])):
                 data["reset"].append({"path": state["path"], "backup": self.record.path(backup or "")})
@@ -340,7 +341,7 @@ class Transaction(object):
         for spec in reversed(data["switches"]):
             switch_for(spec).revert()
         for entry in files[::-1] + ([] if edited else data["states"]):
-            if entry["before"] is None:
+            if entry["before"] is None or entry.get("stops_old_kubelet"):
                 remove(native(entry["path"]))
             elif digest(read_bytes(entry["path"])) != entry["before"]:
                 self._stage_backup(entry)

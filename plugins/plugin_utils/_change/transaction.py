@@ -42,6 +42,7 @@ def apply_request(
                 "sha256": snapshot.sha256(before.state_path(name)),
                 "reset": name in change.resets,
                 "restore": change.restores.get(name),
+                "stops_old_kubelet": restart and not before.is_down and bool(before.verdict.reset_fixes),
             }
             for name in STATE_FILES
             if restart or name in change.resets

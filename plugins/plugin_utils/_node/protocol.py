@@ -133,6 +133,7 @@ class _StateOrder(TypedDict):
 class StateOrder(_StateOrder, total=False):
     sha256: str | None  # of the state that was judged
     restore: str | None
+    stops_old_kubelet: bool  # at its next start, so the way back must not put it back
 
 
 class _Watch(TypedDict):

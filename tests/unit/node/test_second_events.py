@@ -134,6 +134,21 @@ def test_the_automatic_undo_minds_the_directory_that_it_made(local, meanwhile):
     assert ("does not read" in undone.failure().message) is (meanwhile == "a file is put there")
 
 
+@pytest.mark.parametrize(("state", "put_back"), [("{cut off", False), (None, True)], ids=["corrupt", "sound"])
+def test_the_way_back_restores_no_state_that_the_old_kubelet_would_refuse(local, monkeypatch, state, put_back):
+    if state:
+        local.write(local.state, state)
+    before, found, start = local.state.read_text(), [], local.start_kubelet
+    outcome = apply(local, reserving("1"))
+    monkeypatch.setattr(local, "start_kubelet", lambda: (found.extend(local.state.parent.glob("cpu*")), start()))
+
+    undone = local.session().undo(outcome, "It failed later.", "Look.")
+
+    assert undone.record["phase"] == "rolled_back" and found == [local.state] * put_back
+    (entry, *_) = undone.record["states"]
+    assert (local.root / "journal/transactions" / undone.record["id"] / entry["before"]).read_text() == before
+
+
 @pytest.fixture
 def needed(local):
     """`agent` requires the kubelet, `sidecar` is part of `agent`, and `idle` is bound to it but was not running."""
