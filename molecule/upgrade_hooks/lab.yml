@@ -6,4 +6,4 @@ nodes:
 vars:
   cpu_manager_stable_seconds: 1
 roles: [cpu-manager-openshift3]
-needs: {controllers: ["2.9", "2.16"], kubelets: [1.21.2]}
+needs: {controllers: ["2.6", "2.9", "2.16"], kubelets: [1.21.2]}

@@ -1,6 +1,7 @@
 ---
-# The order of openshift-ansible 3.11's node upgrade, without the packages.
-# Ansible 2.9.13 takes these modules' arguments only under their short names.
+# Stand-in for the node upgrade of openshift-ansible release-3.11 (9ad1cd9f2), without the packages. It follows
+# playbooks/common/openshift-cluster/upgrades/upgrade_nodes.yml and roles/openshift_node/tasks/upgrade.yml.
+# Ansible 2.6 knows modules only by their short names.
 - name: Drain and upgrade nodes
   hosts: workers
   order: sorted  # Python 2 does not keep the inventory's

@@ -7,11 +7,13 @@ from .errors import LabError
 
 # The last for Python 3.10.
 _TESTING = ("pytest==9.2.0", "hypothesis==6.168.5", "typeguard==4.4.4", "PySocks==1.7.1")
+_FOR_PYTHON_2 = ("cryptography==3.3.2", "Jinja2==2.11.3", "MarkupSafe==1.1.1", "PyYAML==5.4.1")
 _VIRTUALENV = "virtualenv==20.21.1"  # the last that can make an environment for Python 2.7
 
 # By name: the Python, and what is installed for it.
 CONTROLLERS = {
-    "2.9": ("2.7", ("ansible==2.9.13", "cryptography==3.3.2", "Jinja2==2.11.3", "MarkupSafe==1.1.1", "PyYAML==5.4.1")),
+    "2.6": ("2.7", ("ansible==2.6.20", *_FOR_PYTHON_2)),
+    "2.9": ("2.7", ("ansible==2.9.13", *_FOR_PYTHON_2)),
     "2.16": ("3.10", ("ansible-core==2.16.20", "kubernetes==31.0.0", "PyYAML==6.0.5", *_TESTING)),
     "2.19": ("3.12", ("ansible-core==2.19.15", "kubernetes==34.1.0", "PyYAML==6.0.5", *_TESTING)),
     "newest": ("3.13", ("ansible-core==2.22.0", "kubernetes==37.0.3", "PyYAML==6.0.5", *_TESTING)),

@@ -55,5 +55,6 @@ def test_the_inventory_outranks_the_caller_s_configuration():
         "configured": {"ansible_become_method": "sudo", "ansible_ssh_args": "-C"},
         "variables": {"ansible_become_method": "su", "ansible_port": None, "cpu_manager_node_name": "other"},
     }
+    request["variables"]["ansible_ssh_args"] = bridge.UNSET
     expected = {"ansible_become_method": "su", "ansible_ssh_args": "-C", "cpu_manager_node_name": "other"}
     assert bridge.host_variables(request) == expected

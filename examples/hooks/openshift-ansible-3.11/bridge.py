@@ -19,6 +19,7 @@ import yaml
 
 TEXT = type(b"".decode())  # `unicode` on Python 2
 CHANGED = 80
+UNSET = "nodeops-unset"  # hook.yml's value for a variable that does not exist
 CORE = "2.16"  # the last that manages nodes with Python 2.7
 PLAY = {
     "name": "Change the drained node",
@@ -84,7 +85,7 @@ def portable_kubeconfig(encoded):
 
 
 def host_variables(request):
-    given = {name: value for name, value in request["variables"].items() if value is not None}
+    given = {name: value for name, value in request["variables"].items() if value not in (None, UNSET)}
     if given.get("cpu_manager_kubeconfig_host"):
         raise BridgeError("This hook reads the kubeconfig on the first master. Remove cpu_manager_kubeconfig_host.")
     variables = dict(request["configured"], cpu_manager_node_name=request["node_name"])

@@ -1,6 +1,6 @@
 ---
 # For openshift_node_upgrade_hook or node_config_hook. Keep bridge.py beside this file; see docs/upgrades.md.
-# This runs in Ansible 2.9 on Python 2, which cannot load the collection, so short module names are used.
+# This runs in Ansible 2.6 to 2.9 on Python 2, which cannot load the collection, so short module names are used.
 - name: Collect the settings and this host's connection  # noqa: fqcn[action-core]
   # Not delegated: only here does Ansible fill in what its command line says about this host.
   set_fact:
@@ -11,20 +11,49 @@
       directory: "{{ lookup('env', 'PWD') }}"
       check: "{{ ansible_check_mode }}"
       diff: "{{ ansible_diff_mode }}"
-      variables: "{{ dict(nodeops_names | zip(query('vars', *nodeops_names))) }}"
+      # As text, which is how these releases decrypt a value from the vault. Ansible makes a map of it again.
+      variables: >-
+        {{ dict(nodeops_settings | zip(query('vars', *nodeops_settings))) |
+           combine(dict(nodeops_connection | zip(query('vars', default='nodeops-unset', *nodeops_connection)))) }}
       configured:
         ansible_become_method: "{{ lookup('config', 'DEFAULT_BECOME_METHOD') }}"
         ansible_control_path_dir: "{{ lookup('config', 'ANSIBLE_SSH_CONTROL_PATH_DIR') }}"
         ansible_host_key_checking: "{{ lookup('config', 'HOST_KEY_CHECKING') }}"
         ansible_ssh_args: "{{ lookup('config', 'ANSIBLE_SSH_ARGS') }}"
   vars:
-    nodeops_names: >-
-      {{ query('varnames',
-               '^cpu_manager_',
-               '^ansible_(connection|host|port|user|password|private_key_file|timeout|pipelining)$',
-               '^ansible_(python_interpreter|remote_tmp|host_key_checking|s(cp|ftp)_extra_args)$',
-               '^ansible_become(_method|_user|_pass|_password|_exe|_flags)?$',
-               '^ansible_ssh_(host|port|user|pass|private_key_file|pipelining|executable|(common_|extra_)?args)$') }}
+    nodeops_settings: "{{ vars.keys() | select('match', 'cpu_manager_') | list }}"
+    # Asked for by name: `vars` lacks those that come from the command line.
+    nodeops_connection:
+      - ansible_connection
+      - ansible_host
+      - ansible_port
+      - ansible_user
+      - ansible_password
+      - ansible_private_key_file
+      - ansible_timeout
+      - ansible_pipelining
+      - ansible_python_interpreter
+      - ansible_remote_tmp
+      - ansible_host_key_checking
+      - ansible_scp_extra_args
+      - ansible_sftp_extra_args
+      - ansible_become
+      - ansible_become_method
+      - ansible_become_user
+      - ansible_become_pass
+      - ansible_become_password
+      - ansible_become_exe
+      - ansible_become_flags
+      - ansible_ssh_host
+      - ansible_ssh_port
+      - ansible_ssh_user
+      - ansible_ssh_pass
+      - ansible_ssh_private_key_file
+      - ansible_ssh_pipelining
+      - ansible_ssh_executable
+      - ansible_ssh_args
+      - ansible_ssh_common_args
+      - ansible_ssh_extra_args
   no_log: true
 
 - name: Read the kubeconfig on the first master  # noqa: fqcn[action-core]
@@ -41,7 +70,7 @@
     argv:
       - "{{ ansible_playbook_python }}"
       - "{{ nodeops_hook_directory | default(nodeops_hook | dirname) }}/bridge.py"
-    stdin: "{{ nodeops_request | combine(nodeops_login) | to_json(vault_to_text=True) }}"
+    stdin: "{{ nodeops_request | combine(nodeops_login) | to_json }}"
   delegate_to: localhost
   become: false
   vars:

@@ -1,4 +1,4 @@
-"""Ansible 2.9.13 on Python 2.7 runs a node upgrade with our hook. It logs in as `ops`, and uses sudo."""
+"""Ansible 2.6.20 on Python 2.7 runs a node upgrade with our hook. It logs in as `ops`, and uses sudo."""
 
 import subprocess
 
@@ -38,7 +38,7 @@ def nodes(site):
         "cpu_manager_stable_seconds": 1,
     }
     (site.directory / "vault-key").write_text("lab")
-    vault = [controllers.bin_dir("2.9") / "ansible-vault", "encrypt_string", "--name=ansible_become_password"]
+    vault = [controllers.bin_dir("2.6") / "ansible-vault", "encrypt_string", "--name=ansible_become_password"]
     vault += [f"--vault-password-file={site.directory}/vault-key", PASSWORD]
     secret = subprocess.run(vault, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True).stdout
     (inventory / "group_vars/all.yml").write_text(yaml.safe_dump(variables) + secret)
@@ -49,14 +49,14 @@ def nodes(site):
     return added
 
 
-def upgrade(site, *arguments, playbook=UPGRADE, **variables):
+def upgrade(site, *arguments, playbook=UPGRADE, ansible="2.6", **variables):
     login = ["--user=ops", f"--vault-password-file={site.directory}/vault-key"]
     inventory = f"--inventory={site.directory}/openshift-inventory"
     ssh = {"ANSIBLE_SSH_ARGS": f"-F {site.directory}/no_login -o ControlMaster=auto -o ControlPersist=60s"}
     result = site.playbook(
-        playbook, inventory, *login, "-vvv", *arguments, vars=variables, env=ssh, bin_dir=controllers.bin_dir("2.9")
+        playbook, inventory, *login, "-vvv", *arguments, vars=variables, env=ssh, bin_dir=controllers.bin_dir(ansible)
     )
-    assert result.output.count("ansible-playbook 2.9.13") == 1 and "python version = 2.7" in result.output
+    assert result.output.count(f"ansible-playbook {ansible}.") == 1 and "python version = 2.7" in result.output
     token = yaml.safe_load(site.rollout_kubeconfig.read_text())["users"][0]["user"]["token"]
     assert not any(secret in result.output for secret in ("planted-", token))
     return result
@@ -101,7 +101,9 @@ def test_the_upgrade_converts_a_running_and_a_stopped_kubelet(site, nodes):
     assert len([write for write in site.writes()[earlier:] if write["resource"] == "nodes"]) == 3
 
 
-def test_a_converted_node_is_left_alone(site, nodes):
+@pytest.mark.parametrize("ansible", ["2.6", "2.9"])
+def test_a_converted_node_is_left_alone(site, nodes, ansible):
     pid = openshift3.kubelet_pid(nodes[0])
-    result = upgrade(site, playbook=[{"hosts": "o1", "gather_facts": False, "tasks": [{"include_tasks": HOOK}]}])
+    play = {"hosts": "o1", "gather_facts": False, "tasks": [{"include_tasks": HOOK}]}
+    result = upgrade(site, playbook=[play], ansible=ansible)
     assert (result.rc, result.changed, openshift3.kubelet_pid(nodes[0])) == (0, 0, pid)
