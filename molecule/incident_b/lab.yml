@@ -11,6 +11,7 @@ nodes:
   - name: w1
     topology: 1x4x2
     layout_options:
+      external_aws: true
       extra_args: {v: "1"}
       extra_env: [CLOUD_TOKEN=planted-in-env-77ab]
 workloads:

@@ -61,6 +61,7 @@ class ActionModule(Action):
 
         cluster.require_editable()
         cluster.require_idle()
+        cluster.require_windows_apart(names, flags)
         if at_risk and not options["allow_pending_reset"]:
             raise CpuManagerError(
                 f"With the new {', '.join(at_risk)}, every kubelet of {cluster.id} may refuse its state file and loop.",

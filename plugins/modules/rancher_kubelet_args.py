@@ -10,6 +10,7 @@ description:
     and change one node at a time. Rancher then changes every node of the cluster; the module does not wait for it.
   - It reads no node, so it cannot tell whether the kubelets will start, and resets no state. The C(rollout) playbook
     makes the same patch, and does both.
+  - Refuses a cluster with Windows support whose Windows workers would inherit the change for lack of C(win_extra_args).
   - Records what it replaced in an annotation, for the C(rollback) playbook.
   - The connection options lead to the cluster that runs Rancher, not to the one that is changed.
 extends_documentation_fragment:

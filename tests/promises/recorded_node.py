@@ -89,6 +89,8 @@ class Docker:
                 {"Id": each["Id"], "Names": [each["Name"]], "Image": each["Config"]["Image"], "State": "exited"}
                 for each in self.containers
             ]
+        elif rest == ["service-sidekick", "json"]:
+            answer = {"Name": "/service-sidekick"}  # only the kubelet's containers were recorded
         elif rest == ["create"]:
             answer = self._create(name, body)
         else:

@@ -5,12 +5,13 @@ import json
 import pytest
 
 from tests.lab import controllers, parts
+from tests.lab.layouts.rke1 import REGISTRY_LOGINS, REGISTRY_PASSWORD
 from tests.lab.stand_ins.rke import client as rke
 from tests.lab.waiting import wait_until
 
 REPORTED_ERROR = 'configured policy "static" differs from state checkpoint policy "none"'
 STATIC = {"cpu_manager_policy": "static", "cpu_manager_reserved_cpus": 0}
-TOKENS = ("planted-in-env-77ab", "planted-in-file-19cd")
+TOKENS = ("planted-in-env-77ab", "planted-in-file-19cd", REGISTRY_PASSWORD, REGISTRY_LOGINS)
 CLUSTER_YML = """\
 # Production. Ask before you run rke up.
 nodes:
@@ -46,6 +47,14 @@ def cluster_file(site):
     path.write_text(CLUSTER_YML)
     site.set_vars(cpu_manager_rke_cluster_file=str(path), cpu_manager_report_dir=str(site.directory))
     return path
+
+
+@pytest.fixture(scope="module", autouse=True)
+def stale_socket(site):
+    """From before cp1 had a prefix_path. Its kubelet's own is inside the container."""
+    site.node("cp1").run(
+        "mkdir -p /var/lib/kubelet/device-plugins && touch /var/lib/kubelet/device-plugins/kubelet.sock"
+    )
 
 
 def oldest():
@@ -99,7 +108,13 @@ def test_by_hand_every_container_loops_and_repair_recovers_it(site, cluster_file
 
 
 def test_audit_tells_what_the_next_rke_up_would_do(site, cluster_file):
-    result = site.playbook("audit", vars={"cpu_manager_fail_on": "warning"})
+    # EC2 names w1, so only its address says that this file is its cluster's.
+    by_address = site.directory / "aws.yml"
+    by_address.write_text(
+        CLUSTER_YML.replace("hostname_override: incident-b-w1", f"internal_address: {site.node('w1').address}")
+    )
+    variables = {"cpu_manager_hosts": "workers", "cpu_manager_rke_cluster_file": by_address}
+    result = site.playbook("audit", vars={**variables, "cpu_manager_fail_on": "warning"})
 
     assert result.rc != 0 and result.changed == 0
     assert "platform_drift" in result.output
@@ -137,8 +152,22 @@ def test_a_failed_start_brings_the_old_container_back(site, cluster_file):
     node.write(script, original)
 
     assert result.rc != 0 and "rolled_back" in result.output and "--no-such-flag" in result.output
+    journal = node.run("cat /var/lib/nodeops-cpu-manager/transactions/*/record.json").stdout
+    assert REGISTRY_PASSWORD in rke.log(node) and REGISTRY_LOGINS in rke.log(node) and "--no-such-flag" in journal
+    assert not any(token in text for token in TOKENS for text in (result.output, journal))
     assert ids(site) == before and policies(site) == ["none", "none"]
     assert_rke_would_change_nothing(site, cluster_file)
+
+
+def test_after_a_prune_the_kubelet_is_not_stopped(site, cluster_file):
+    node = site.node("w1")
+    before = rke.container(node)["State"]["StartedAt"]
+    node.run("docker container prune --force")
+    result = site.playbook(apply_on_worker({"settings": {"cpuManagerPolicy": "static", "reservedSystemCPUs": "0"}}))
+    rke.up([node], rke.kubelet_service(cluster_file))
+
+    assert result.rc != 0 and "container_not_replaceable" in result.output and "service-sidekick" in result.output
+    assert rke.container(node)["State"]["StartedAt"] == before
 
 
 def test_a_run_that_stops_half_way_says_so(site, cluster_file):

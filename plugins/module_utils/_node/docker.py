@@ -87,10 +87,10 @@ def containers():
     return get("/containers/json?all=1")
 
 
-def log(container, lines, since=None):
+def standard_error(container, lines, since=None):
     # type: (dict[str, Any], int, float | None) -> str
-    """Empty where the logging driver cannot be read back."""
-    path = "/containers/%s/logs?stdout=1&stderr=1&tail=%d&since=%d" % (container["Id"], lines, since or 0)
+    """The end of it. Empty where the logging driver cannot be read back."""
+    path = "/containers/%s/logs?stderr=1&tail=%d&since=%d" % (container["Id"], lines, since or 0)
     try:
         stream = call("GET", path) or b""
     except NodeError:

@@ -20,6 +20,10 @@ class KernelValueSwitch(object):
         # type: (dict[str, Any]) -> None
         self.spec = spec
 
+    def check(self):
+        # type: () -> None
+        pass
+
     def apply(self):
         # type: () -> None
         self._write(self.spec["after"])

@@ -10,11 +10,10 @@ from __future__ import absolute_import, division, print_function
 import os
 import time
 
-from . import docker, processes
+from . import docker, kubelet_container_log, processes
 from .errors import NodeError
 from .files import remove
 from .jobs import Job
-from .systemd import LOG_LINES
 
 MYPY = False
 if MYPY:
@@ -80,6 +79,7 @@ def describe(reader):
     try:
         container = find()
         has_agent = container is not None and any(is_node_agent(each) for each in docker.containers())
+        obstacle = container and _obstacle_to_copy(container)
     except NodeError as error:
         return {"error": error.message, "remedy": error.remedy}
     if container is None:
@@ -93,9 +93,30 @@ def describe(reader):
         "mounts": {mount["Destination"]: mount["Source"] for mount in container["Mounts"]},
         "running": container["State"]["Running"],
         "restarts": container["RestartCount"],
-        "log": docker.log(container, LOG_LINES, processes.booted_at()),
+        "log": kubelet_container_log.read(container, processes.booted_at()),
         "has_agent": has_agent,
+        "cannot_copy": [obstacle.message, obstacle.remedy] if obstacle else None,
     }
+
+
+def _obstacle_to_copy(container):
+    # type: (dict[str, Any]) -> NodeError | None
+    """A container outlives the name of its image, and the container that lent it volumes. A copy needs both."""
+    image = docker.get("/images/%s/json" % container["Config"]["Image"])
+    if image is None or image["Id"] != container["Image"]:
+        return NodeError(
+            "%s no longer names the image that the kubelet container runs." % container["Config"]["Image"],
+            "Give that image its name back with `docker tag`, and run again.",
+        )
+    # RKE's service-sidekick never runs, so `docker container prune` removes it.
+    for lender in (entry.partition(":")[0] for entry in container["HostConfig"].get("VolumesFrom") or ()):
+        if docker.inspect(lender) is None:
+            return NodeError(
+                "The container %s is gone, and a new kubelet container needs its volumes." % lender,
+                "Run `docker create --name %s IMAGE /bin/bash` on the node, with the cluster's rancher/rke-tools "
+                "image. That restarts nothing. Then run again." % lender,
+            )
+    return None
 
 
 def is_node_agent(listed):
@@ -152,6 +173,8 @@ def start_at_boot():
 
 
 class DockerService(object):
+    in_container = True
+
     def __init__(self, spec):
         # type: (dict[str, Any]) -> None
         pass
@@ -189,7 +212,7 @@ class DockerService(object):
 
     def log(self, since=None):
         # type: (float | None) -> str
-        return docker.log(_current(), LOG_LINES, since)
+        return kubelet_container_log.read(_current(), since)
 
 
 class ArgumentsSwitch(object):
@@ -198,6 +221,12 @@ class ArgumentsSwitch(object):
     def __init__(self, spec):
         # type: (dict[str, Any]) -> None
         self.names, self.before, self.after = spec["names"], spec["before"], spec["after"]
+
+    def check(self):
+        # type: () -> None
+        container = _current()
+        if has_arguments(container, self.names, self.before):
+            self._twin_unless_copied(container, self.after)
 
     def apply(self):
         # type: () -> None
@@ -235,20 +264,23 @@ class ArgumentsSwitch(object):
 
     def _replace(self, container, flags):
         # type: (dict[str, Any], list[str]) -> None
-        image = docker.get("/images/%s/json" % container["Config"]["Image"])
         others = split_arguments(container["Config"]["Entrypoint"], self.names)[1]
-        earlier = next((each for each in _retired() if self._is_twin(each, container, flags)), None)
-        if earlier is None and (image is None or image["Id"] != container["Image"]):
-            raise NodeError(
-                "%s no longer names the image that the kubelet container runs." % container["Config"]["Image"],
-                "Give that image its name back with `docker tag`, and run again.",
-            )
+        earlier = self._twin_unless_copied(container, flags)
         _set_restart_policy(container, "no")
         _rename(container, _RETIRED + container["Id"][:12])
         if earlier:
             _put_in_service(earlier)
             return
         docker.call("POST", "/containers/create?name=" + NAME, copy_of(container, others + flags))
+
+    def _twin_unless_copied(self, container, flags):
+        # type: (dict[str, Any], list[str]) -> dict[str, Any] | None
+        """The retired container that has these flags, or None if a copy can be made. Raises if neither."""
+        earlier = next((each for each in _retired() if self._is_twin(each, container, flags)), None)
+        obstacle = None if earlier else _obstacle_to_copy(container)
+        if obstacle:
+            raise obstacle
+        return earlier
 
     def _is_twin(self, retired, container, flags):
         # type: (dict[str, Any], dict[str, Any], list[str]) -> bool

@@ -14,7 +14,7 @@ if MYPY:
 _SERVICES = {"systemd": SystemdService, "docker": kubelet_container.DockerService}  # type: dict[str, Any]
 
 # A switch is a change that is not a file. `apply()` and `revert()` run while the kubelet is stopped, and can be
-# repeated; `finish()` runs once the change is committed.
+# repeated. `check()` runs before the kubelet is stopped, and `finish()` once the change is committed.
 _SWITCHES = {"kernel_value": KernelValueSwitch, "container": kubelet_container.ArgumentsSwitch}  # type: dict[str, Any]
 
 # Further parts of a snapshot, by key. Each function takes the snapshot's Reader.

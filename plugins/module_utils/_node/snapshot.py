@@ -62,6 +62,7 @@ def handle(request):
         reader.read(path)
 
     sections = {name: read(reader) for name, read in SECTIONS.items()}
+    in_container = kubelets and (sections["kubelet_container"] or {}).get("running")
     versions_by_file = dict(request.get("known_versions") or {})
     core = {
         "now": time.time(),
@@ -80,7 +81,7 @@ def handle(request):
         "directories": reader.directories,
         "manifests": _read_manifests(reader, kubelets),
         "logs": {path: _log_of_this_boot(path) for path in request["logs"]},
-        "socket_made": (socket_stamp() or [0, 0])[1],
+        "socket_made": (socket_stamp(kubelets[0]["identity"][0] if in_container else None) or [0, 0])[1],
         "containers": read_containers(),
         "pod_names": read_pod_names(),
         "journal": history,

@@ -142,6 +142,8 @@ class Transaction(object):
         """
         data = self.record.data
         _check_inputs(request["inputs"])
+        for spec in request["switches"]:
+            switch_for(spec).check()
         self.record.set_space_aside()
         data["was_wanted"] = bool(self.service and self.service.is_wanted())
         # Only a transaction that stops the kubelet can take over from one that did.

@@ -21,10 +21,11 @@ _POLL_SECONDS = 0.1
 _REMEDY = "Read the kubelet's own error, correct the cause, and run again."
 
 
-def socket_stamp():
-    # type: () -> list[float] | None
+def socket_stamp(pid=None):
+    # type: (int | None) -> list[float] | None
+    """As that process sees it. Under RKE's prefix_path, the socket exists only inside the kubelet's container."""
     try:
-        status = os.stat(DEVICE_SOCKET)
+        status = os.stat(("/proc/%d/root" % pid if pid else "") + DEVICE_SOCKET)
     except OSError:
         return None
     return [status.st_ino, status.st_mtime]
@@ -47,7 +48,7 @@ def wait_until_stable(service, watch, old_socket):
     exits = 0
     while True:
         kubelet = _wait_for_process(service, deadline, watch)
-        if kubelet and _survives(kubelet, watch, old_socket, deadline):
+        if kubelet and _survives(service, kubelet, watch, old_socket, deadline):
             return kubelet
         exits += 1
         if exits > watch.get("allowed_exits", 0):
@@ -71,13 +72,24 @@ def _wait_for_process(service, deadline, watch):
     raise NodeError("No kubelet was running %d s after it was started." % watch["start_timeout"], _REMEDY)
 
 
-def _survives(kubelet, watch, old_socket, deadline):
-    # type: (list[int], dict[str, Any], list[float] | None, float) -> bool
+def _has_made_socket(service, kubelet, old_socket):
+    # type: (Any, list[int], list[float] | None) -> bool
+    """True also for a kubelet that never has the socket, which is judged by its state file alone."""
+    if not getattr(service, "in_container", False):
+        return old_socket is None or socket_stamp() not in (None, old_socket)
+    # What a stopped container holds cannot be seen, so the socket's age must tell.
+    process, stamp = processes.describe(kubelet[0]), socket_stamp(kubelet[0])
+    if process is None:
+        return False
+    return "DevicePlugins=false" in " ".join(process["argv"]) or (stamp is not None and stamp[1] >= process["started"])
+
+
+def _survives(service, kubelet, watch, old_socket, deadline):
+    # type: (Any, list[int], dict[str, Any], list[float] | None, float) -> bool
     stable_at = None
     while processes.is_alive(kubelet):
         if stable_at is None:
-            # A kubelet that never had the socket is judged by its state file alone.
-            socket_is_new = old_socket is None or socket_stamp() not in (None, old_socket)
+            socket_is_new = _has_made_socket(service, kubelet, old_socket)
             if socket_is_new and (not watch["state_path"] or state_is_written(watch["state_path"])):
                 stable_at = time.time() + watch["stable_seconds"]
             elif time.time() > deadline:

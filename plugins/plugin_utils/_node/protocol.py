@@ -79,6 +79,7 @@ class KubeletContainer(TypedDict, total=False):
     restarts: int
     log: str
     has_agent: bool
+    cannot_copy: list[str] | None  # why Docker could not create another like it, and the remedy
     error: str
     remedy: str
 

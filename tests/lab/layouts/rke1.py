@@ -1,5 +1,6 @@
 """The kubelet as RKE1 leaves it: a Docker container with every argument in its entrypoint, and no unit."""
 
+import base64
 import json
 import posixpath
 from collections.abc import Mapping, Sequence
@@ -14,8 +15,10 @@ STAND_IN = "/usr/local/bin/rke-stand-in"
 KUBECONFIG = "/etc/kubernetes/ssl/kubecfg-kube-node.yaml"
 CA_FILE = "/etc/kubernetes/ssl/kube-ca.pem"
 
-# Like RKE's, it adds a flag, so the process and the container have different arguments.
-ENTRYPOINT = '#!/bin/sh\nexec "$@" --cgroup-driver=cgroupfs\n'
+REGISTRY_PASSWORD = "planted-in-registry-5e1f"
+REGISTRY_LOGINS = base64.b64encode(
+    json.dumps({"auths": {"registry.example": {"username": "ci", "password": REGISTRY_PASSWORD}}}).encode()
+).decode()
 UNIT = f"""\
 [Service]
 ExecStart={STAND_IN} boot
@@ -46,8 +49,12 @@ def install(
     extra_args: Mapping[str, str] | None = None,
     extra_env: Sequence[str] = (),
     rancher: str | None = None,
+    external_aws: bool = False,
 ) -> None:
-    """`rancher` is "worker" or "controlplane" on a node of a cluster that Rancher manages."""
+    """`rancher` is "worker" or "controlplane" on a node of a cluster that Rancher manages.
+
+    `external_aws` is that cloud provider with `useInstanceMetadataHostname`, as far as the node's name goes.
+    """
     root_directory = posixpath.join(prefix_path, "var/lib/kubelet")
     kubernetes = posixpath.join(prefix_path, "etc/kubernetes")
     files.write(posixpath.join(prefix_path, KUBECONFIG[1:]), kubelet.kubeconfig, 0o600)
@@ -61,6 +68,8 @@ def install(
         "kubeconfig": KUBECONFIG,
         "root-dir": root_directory,
     }
+    if external_aws:
+        files.write("/etc/rke-stand-in/tools/instance-name", defaults.pop("hostname-override"))
     same_path = ("/proc", "/sys", "/dev/kmsg", "/run", "/var/log", "/var/lib/containerd", "/etc/machine-id")
     host = {
         "image": f"rancher/hyperkube:v{kubelet.version}-rancher1",
@@ -72,12 +81,16 @@ def install(
             *(f"{path}:{path}" for path in same_path),
             f"{parts.CACHE}:{parts.CACHE}",
         ],
+        "env": [
+            f"RKE_KUBELET_DOCKER_CONFIG={REGISTRY_LOGINS}",
+            f"RKE_KUBELET_DOCKER_FILE={root_directory}/config.json",
+        ],
         "first_service": {"extra_args": dict(extra_args or {}), "extra_env": list(extra_env)},
         "rancher": rancher,
     }
     docker.install(files)
     files.write("/etc/rke-stand-in/host.json", json.dumps(host), 0o600)
-    files.write("/etc/rke-stand-in/tools/entrypoint.sh", ENTRYPOINT, 0o755)
+    files.copy(STAND_IN_SOURCE.with_name("entrypoint.sh"), "/etc/rke-stand-in/tools/entrypoint.sh", 0o755)
     files.copy(STAND_IN_SOURCE, STAND_IN, 0o755)
     files.service("rke-stand-in", UNIT)
 

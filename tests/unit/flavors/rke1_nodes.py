@@ -20,6 +20,7 @@ def rke_node(*flags, name="w1", prefix="", cores=4, files=None, choices=None, la
         "restarts": 0,
         "log": "",
         "has_agent": False,
+        "cannot_copy": None,
         **container,
     }
     found["entrypoint"] += flags

@@ -35,7 +35,7 @@ def check(value, kind):
 
 @pytest.fixture
 def with_docker(local, monkeypatch):
-    answers = {"is_running": True, "inspect": CONTAINER, "containers": [], "log": ""}
+    answers = {"is_running": True, "inspect": CONTAINER, "containers": [], "standard_error": "", "get": None}
     for name, answer in answers.items():
         monkeypatch.setattr(local.code("docker"), name, lambda *arguments, answer=answer: answer)
     return local

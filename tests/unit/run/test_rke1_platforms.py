@@ -97,7 +97,7 @@ def test_a_nested_file_keeps_every_other_byte(tmp_path):
 def test_other_files_are_refused(tmp_path, name, text, code):
     if text:
         (tmp_path / name).write_text(text)
-    assert code_of(ClusterFile(str(tmp_path / name)).flags, [planned_host("w1", STATIC)]) == code
+    assert code_of(ClusterFile(str(tmp_path / name)).flags, fleet.KnownAs({"w1"})) == code
 
 
 def cluster(extra_args=None, annotation=None, status=None, **spec):

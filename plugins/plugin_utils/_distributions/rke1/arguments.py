@@ -63,7 +63,9 @@ def as_yaml(names: Collection[str], flags: Sequence[str]) -> str:
     single, repeated = with_flags({}, {}, names, flags)
     kubelet = {key: section for key, section in (("extra_args", single), ("extra_args_array", repeated)) if section}
     removed = [f"# Remove {name} from extra_args and extra_args_array.\n" for name in sorted(set(names) - set(single))]
-    return (yaml.safe_dump({"services": {"kubelet": kubelet}}, width=10_000) if kubelet else "") + "".join(removed)
+    windows = [f"# With Windows workers, first set win_{key}, or they get {key} too.\n" for key in kubelet]
+    text = yaml.safe_dump({"services": {"kubelet": kubelet}}, width=10_000) if kubelet else ""
+    return "".join([text, *removed, *windows])
 
 
 def flags_diff(place: str, before: Sequence[str], after: Sequence[str]) -> dict[str, str]:

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ....module_utils._node.errors import NodeError
 from ....module_utils._node.files import decode, encode, read_bytes, write_atomically
 from ..._common.errors import CpuManagerError
 from ..._common.findings import Code
-from ..._fleet.host import Host
 from ..._formats.documents import load_map
-from . import fleet, rke_cluster
+from . import fleet, rke_cluster, windows
 from .arguments import ours, with_flags
 
 CLUSTER_FILE_UNUSABLE = Code("cluster_file_unusable", "error", "RKE's cluster.yml cannot be read or written.")
@@ -44,7 +42,7 @@ class ClusterFile:
             raise self._unusable(f"{self.path} does not exist on the controller.")
         return decode(content)
 
-    def flags(self, hosts: Sequence[Host]) -> list[str]:
+    def flags(self, hosts: fleet.KnownAs) -> list[str]:
         text = self.read()
         flags = rke_cluster.kubelet_flags(text, self.path)
         document = load_map(text, self.path)
@@ -60,6 +58,11 @@ class ClusterFile:
         sections = with_flags(*rke_cluster.read_extra_args(text, self.path), goal.names, goal.flags)
         new = rke_cluster.with_extra_args(text, self.path, *sections)
         return None if new == text else new
+
+    def require_windows_apart(self, goal: Goal, workers: str) -> None:
+        text = self.read()
+        sections = rke_cluster.read_extra_args(text, self.path), rke_cluster.read_windows_args(text, self.path)
+        windows.require_own_arguments(*sections, goal.names, goal.flags, self.path, workers)
 
     def require_writable(self) -> None:
         real = os.path.realpath(os.path.expanduser(self.path))

@@ -24,6 +24,7 @@ from .arguments import NAMES, as_yaml, ours, spelled_differently
 
 NOT_MOUNTED = Code("path_not_mounted", "error", "A path in the kubelet's container is not one of the host's.")
 ARGUMENTS_EDITED = Code("arguments_edited_since", "error", "The kubelet's arguments changed after our last change.")
+CANNOT_COPY = Code("container_not_replaceable", "error", "Docker lacks something that a new kubelet container needs.")
 
 SWITCH: Final = "container"
 _VERSION_IN_TAG = re.compile(r":(v1\.[0-9]+\.[0-9]+)[^:/]*(?:@.*)?$")
@@ -119,7 +120,10 @@ class Rke1(Flavor):
             f"Before anyone runs it, put this in cluster.yml:\n{as_yaml(spelled_differently(before, after), after)}",
         )
         edit = switch_to(snapshot, after)
-        yield replace(edit, findings=(reminder,)) if edit.switches and self.platform == "rke1" else edit
+        if edit.switches and self.platform == "rke1":
+            _require_copy(snapshot)
+            edit = replace(edit, findings=(reminder,))
+        yield edit
 
     def service(self, snapshot: Snapshot) -> Service:
         return {"kind": "docker"}
@@ -140,6 +144,7 @@ class Rke1(Flavor):
                 "Use `rollout` with the earlier settings instead: it changes only those.",
                 ARGUMENTS_EDITED,
             )
+        _require_copy(snapshot)
         return _with_arguments(snapshot, switch["before"])
 
 
@@ -165,6 +170,12 @@ class Rke1UnderRancher(Rke1):
 
     def undone(self, snapshot: Snapshot, switch: ContainerSwitch) -> Overrides:
         return {}  # the way back is on the Cluster object
+
+
+def _require_copy(snapshot: Snapshot) -> None:
+    if obstacle := container_of(snapshot)["cannot_copy"]:
+        message, remedy = obstacle
+        raise CpuManagerError(message, remedy, CANNOT_COPY)
 
 
 def _on_host(snapshot: Snapshot, path: str) -> str:

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..._change.diagnosis import differences
 from ..._change.plan import Change, change_from, require_start
 from ..._cluster.client import Json
 from ..._cluster.nodes import name_of
-from ..._cluster.objects import labels_of, status_of
+from ..._cluster.objects import annotations_of, status_of
 from ..._common.errors import CpuManagerError
 from ..._common.findings import Code, Finding, errors_in
 from ..._common.wording import some
+from ..._fleet.context import Context
 from ..._fleet.host import Host
 from ..._kubelet.flags import FLAG_OF_FIELD, last_value
 from ..._kubelet.machine import Machine
@@ -25,17 +26,27 @@ from ..._node.flavor import PLATFORM_DRIFT, UPDATE_OWNER
 from ..._node.reading import Reading
 from .arguments import meant_differently, names_in, ours, overlaid, spelled_differently
 from .flavor import SWITCH, arguments_of, switch_to
+from .windows import is_windows
 
 NOT_FOR_ALL = Code("not_for_every_node", "error", "RKE1 gives all nodes the same arguments, and these do not fit all.")
 WRONG_SOURCE = Code("wrong_cluster_source", "error", "The cluster.yml or Cluster object describes another cluster.")
 
 # Flags that RKE may give by itself, so a container can have them although its source does not.
 _RKE_DEFAULTS = ("feature-gates",)
+_ADDRESS_KEYS = ("address", "internal_address", "internalAddress")
+_ADDRESS_ANNOTATIONS = ("rke.cattle.io/external-ip", "rke.cattle.io/internal-ip")
+
+
+@dataclass(frozen=True)
+class KnownAs:
+    """What RKE's list of nodes may call the targeted hosts."""
+
+    names: Collection[str]
+    addresses: Collection[str] = ()
 
 
 def linux_nodes(nodes: Iterable[Json]) -> list[Json]:
-    """Windows nodes have arguments of their own."""
-    return [node for node in nodes if labels_of(node).get("kubernetes.io/os") != "windows"]
+    return [node for node in nodes if not is_windows(node)]
 
 
 def names_asked_for(hosts: Iterable[Host]) -> set[str]:
@@ -109,12 +120,24 @@ def _by_cpu_count(nodes: Iterable[Json]) -> dict[int, list[str]]:
     return found
 
 
-def require_same_cluster(entries: Any, name_key: str, hosts: Iterable[Host], source: str, remedy: str) -> None:
+def known_as(context: Context, hosts: Iterable[Host]) -> KnownAs:
+    """With `external-aws`, RKE may leave the name to EC2. It then finds the Node by its address, and so do we."""
+    given = [(host, last_value(host.reading.inputs.flags, "hostname-override")) for host in hosts if host.reading]
+    unnamed = {host.node for host, name in given if host.node and not name}
+    addresses = set()
+    for node in context.api.items("/api/v1/nodes") if unnamed else ():
+        if name_of(node) in unnamed:
+            addresses |= {entry["address"] for entry in status_of(node).get("addresses") or ()}
+            addresses |= {annotations_of(node).get(key, "") for key in _ADDRESS_ANNOTATIONS}
+    return KnownAs({name.lower() for _, name in given if name}, {address.lower() for address in addresses if address})
+
+
+def require_same_cluster(entries: Any, name_key: str, hosts: KnownAs, source: str, remedy: str) -> None:
     """`entries` is RKE's list of nodes. It names each kubelet by `name_key`, or else by the address."""
     nodes = [entry for entry in entries if isinstance(entry, Mapping)] if isinstance(entries, list) else []
     listed = {str(node.get(name_key) or node.get("address")).lower() for node in nodes}
-    own = {last_value(host.reading.inputs.flags, "hostname-override") for host in hosts if host.reading}
-    if listed and not listed & {name.lower() for name in own if name}:
+    addresses = {str(node[key]).lower() for node in nodes for key in _ADDRESS_KEYS if node.get(key)}
+    if listed and listed.isdisjoint(hosts.names) and addresses.isdisjoint(hosts.addresses):
         raise CpuManagerError(f"{source} lists none of the targeted nodes.", remedy, WRONG_SOURCE)
 
 

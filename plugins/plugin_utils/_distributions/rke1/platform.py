@@ -18,7 +18,7 @@ from ..._kubelet.flags import FIELD_OF_FLAG, settings_from_flags
 from ..._kubelet.settings import configz_differences
 from ..._node.flavor import PLATFORM_DRIFT
 from ..._node.protocol import ContainerSwitch
-from . import fleet, rke_cluster
+from . import fleet, rke_cluster, windows
 from .arguments import as_yaml, flags_diff, meant_differently, ours, overlaid, spelled_differently
 from .cluster_file import ClusterFile, Goal
 from .flavor import ARGUMENTS_EDITED, SWITCH, arguments_of
@@ -55,8 +55,8 @@ def _plan_goal(context: Context) -> Goal | None:
     names = _names_changed_last(hosts) if rolling_back else fleet.names_asked_for(hosts)
     if not names:
         return None
-    nodes = fleet.linux_nodes(context.api.items("/api/v1/nodes"))
-    others = [node for node in nodes if name_of(node) not in context.run.fleet]
+    nodes = list(context.api.items("/api/v1/nodes"))
+    others = [node for node in fleet.linux_nodes(nodes) if name_of(node) not in context.run.fleet]
     try:
         goal = Goal(frozenset(names), fleet.shared_flags(hosts, names), [name_of(node) for node in others])
     except CpuManagerError as error:
@@ -75,7 +75,10 @@ def _plan_goal(context: Context) -> Goal | None:
             if host.planned.switches:
                 fleet.with_arguments(host, flags, host.planned.requested)
     if context.variables.rke_cluster_file:
-        _check_file(context, ClusterFile(context.variables.rke_cluster_file), goal, hosts)
+        file = ClusterFile(context.variables.rke_cluster_file)
+        _check_file(context, file, goal, hosts)
+        if not rolling_back and (workers := windows.names_of_workers(nodes)):
+            file.require_windows_apart(goal, some(workers))
     return goal
 
 
@@ -90,7 +93,7 @@ def _names_changed_last(hosts: Sequence[Host]) -> set[str]:
 
 def _check_file(context: Context, file: ClusterFile, goal: Goal, hosts: Sequence[Host]) -> None:
     """Whatever could keep us from writing it at the end is found before the first cordon."""
-    flags = file.flags(hosts)
+    flags = file.flags(fleet.known_as(context, hosts))
     if context.operation.undoes:
         known = [goal.flags, *(switch["after"] for switch in _last_switches(hosts))]
         if edited := set.intersection(*(meant_differently(flags, each, goal.names) for each in known)):
@@ -183,7 +186,7 @@ def _compare(context: Context, hosts: Sequence[Host]) -> None:
     try:
         if path is None:
             raise CpuManagerError("No file is given.", "Set cpu_manager_rke_cluster_file.")
-        flags = ClusterFile(path).flags(hosts)
+        flags = ClusterFile(path).flags(fleet.known_as(context, hosts))
     except CpuManagerError as error:
         message = f"The nodes were not compared with cluster.yml. {error.message}"
         context.note([PLATFORM_DRIFT.finding(message, error.remedy, severity="warning" if path else "info")])

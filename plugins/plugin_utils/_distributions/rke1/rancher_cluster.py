@@ -12,10 +12,11 @@ from ..._cluster.client import AGENT, ApiClient, ApiError, Json
 from ..._cluster.objects import annotations_of, condition, status_of
 from ..._common.errors import CpuManagerError
 from ..._common.findings import Code
-from ..._common.wording import shown
+from ..._common.wording import shown, some
 from ..._node.flavor import OWNED_ELSEWHERE
 from .arguments import ours, spelled_differently, with_flags
 from .rke_cluster import ExtraArgs, ExtraArgsArray, render_flags
+from .windows import require_own_arguments
 
 NOT_RKE1 = Code("rancher_cluster_unusable", "error", "Rancher has no RKE1 cluster of that id that we can change.")
 CLUSTER_BUSY = Code("rancher_cluster_busy", "error", "Rancher is in the middle of another change to the cluster.")
@@ -84,8 +85,11 @@ class Cluster:
 
     @property
     def sections(self) -> tuple[ExtraArgs, ExtraArgsArray]:
-        kubelet = (self.raw["spec"][_CONFIG].get("services") or {}).get("kubelet") or {}
-        return kubelet.get("extraArgs") or {}, kubelet.get("extraArgsArray") or {}
+        return self._kubelet.get("extraArgs") or {}, self._kubelet.get("extraArgsArray") or {}
+
+    @property
+    def _kubelet(self) -> Json:
+        return (self.raw["spec"][_CONFIG].get("services") or {}).get("kubelet") or {}
 
     @property
     def flags(self) -> list[str]:
@@ -129,6 +133,13 @@ class Cluster:
                 "Put them in a new revision, and apply that while `rollout` waits: cpu_manager_rancher_by_hand=true.",
                 OWNED_ELSEWHERE,
             )
+
+    def require_windows_apart(self, names: Collection[str], flags: Sequence[str], workers: Sequence[str] = ()) -> None:
+        """`workers` are the Windows nodes, where the cluster itself could be asked."""
+        if workers or self.raw["spec"].get("windowsPreferedCluster"):  # Rancher's spelling
+            own = self._kubelet.get("winExtraArgs") or {}, self._kubelet.get("winExtraArgsArray") or {}
+            place, who = f"Rancher's Edit as YAML for {self.id}", some(workers) if workers else "Windows workers"
+            require_own_arguments(self.sections, own, names, flags, place, who)
 
     def require_idle(self) -> None:
         if any(condition(self.raw, kind).get("status") == "Unknown" for kind in ("Updated", "Upgraded")):

@@ -33,7 +33,7 @@ from ..._host import all_host_settings
 from ..._kubelet.settings import needed_changes
 from ..._node.flavor import OWNED_ELSEWHERE
 from ..._planning import plan_waves, read_cluster
-from . import fleet
+from . import fleet, windows
 from .arguments import as_yaml, flags_diff, meant_differently, names_in, overlaid, spelled_differently
 from .flavor import ARGUMENTS_EDITED, arguments_of
 from .rancher_cluster import Cluster, one_at_a_time
@@ -89,7 +89,8 @@ def read_object(context: Context, hosts: Sequence[Host]) -> Cluster | None:
         )
     cluster = Cluster.read(rancher_api(context), variables.rancher_cluster)
     remedy = f"Give this cluster's id in {PREFIX}rancher_cluster."
-    fleet.require_same_cluster(cluster.applied_nodes, "hostnameOverride", hosts, f"The cluster {cluster.id}", remedy)
+    known = fleet.known_as(context, hosts)
+    fleet.require_same_cluster(cluster.applied_nodes, "hostnameOverride", known, f"The cluster {cluster.id}", remedy)
     return cluster
 
 
@@ -114,13 +115,15 @@ def plan(context: Context) -> tuple[Order, bool] | None:
         return None
 
     if gives:
-        _require_every_node(context)
+        nodes = list(context.api.items("/api/v1/nodes"))
+        _require_every_node(context, fleet.linux_nodes(nodes))
         if cluster is None and not variables.rancher_by_hand:
             raise _no_credentials(context, hosts[0].variables, order)
         if cluster:
             cluster.require_editable()
         if cluster and not undoes:
             cluster.require_idle()
+            cluster.require_windows_apart(order.names, order.flags, windows.names_of_workers(nodes))
     _require_answers(context, changing)
     take_lock(context)
     if gives and changing:
@@ -207,8 +210,7 @@ def _plan_host(context: Context, host: Host, order: Order) -> None:
     host.decide(has_work=bool(host.planned.switches) or unverified)
 
 
-def _require_every_node(context: Context) -> None:
-    nodes = fleet.linux_nodes(context.api.items("/api/v1/nodes"))
+def _require_every_node(context: Context, nodes: Sequence[Json]) -> None:
     if missing := [name_of(node) for node in nodes if name_of(node) not in context.run.fleet]:
         raise CpuManagerError(
             f"Rancher would also change {some(missing, 10)}, where nothing would reset the kubelet's state.",

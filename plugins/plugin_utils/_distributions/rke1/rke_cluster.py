@@ -35,6 +35,14 @@ def read_extra_args(text: str, path: str) -> tuple[ExtraArgs, ExtraArgsArray]:
     return _read(text, path)[1:]
 
 
+def read_windows_args(text: str, path: str) -> tuple[ExtraArgs, ExtraArgsArray]:
+    document, kubelet = load_map(text, path, as_text=True), _read(text, path)[0]
+    single, repeated = (
+        map_at(document, (*kubelet, f"win_{key}"), text, path) for key in ("extra_args", "extra_args_array")
+    )
+    return single, repeated
+
+
 def with_extra_args(text: str, path: str, extra_args: ExtraArgs, extra_args_array: ExtraArgsArray) -> str:
     kubelet, *before = _read(text, path)
     after = extra_args, extra_args_array

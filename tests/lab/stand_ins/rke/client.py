@@ -1,4 +1,7 @@
-"""Stand-in for the `rke` program, as far as kubelets go, and a look at the containers that it leaves."""
+"""Stand-in for the `rke` program, as far as kubelets go, and a look at the containers that it leaves.
+
+node.py names the source that it follows.
+"""
 
 import json
 from collections.abc import Iterable

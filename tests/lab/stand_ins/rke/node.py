@@ -3,6 +3,9 @@
 
 `boot` makes the first container, and on a worker under Rancher goes on as the agent's loop. `up`, `differences` and
 `publish` read `services.kubelet` as JSON on standard input.
+
+It follows rancher/rke v1.6.3: cluster/plan.go (BuildKubeletProcess), docker/docker.go (IsContainerUpgradable) and
+services/services.go (runSidekick). The agent's loop was not compared with Rancher's source.
 """
 
 import json
@@ -43,7 +46,7 @@ def plan(service: dict) -> dict:
         "Image": [HOST["image"]],
         "Entrypoint": ["/opt/rke-tools/entrypoint.sh", "kubelet", *flags],
         "Cmd": [],
-        "Env": service.get("extra_env") or [],
+        "Env": [*(service.get("extra_env") or []), *HOST["env"]],
         "Binds": HOST["binds"],
         "SecurityOpt": ["label=disable"],
     }
@@ -81,8 +84,15 @@ def create(wanted: dict) -> None:
     docker("start", "kubelet")
 
 
+def create_sidekick() -> None:
+    """It only lends its volume and is never started, so a prune removes it."""
+    if docker("inspect", "service-sidekick", check=False).returncode != 0:
+        docker("create", "--name=service-sidekick", f"--volume={HOME}/tools:/opt/rke-tools", HOST["image"], "sh")
+
+
 def up(service: dict) -> None:
     """Like RKE, it knows nothing of the state file and has no way back."""
+    create_sidekick()
     container, wanted = inspect("kubelet"), plan(service)
     if not container["State"]["Running"]:
         docker("start", "kubelet")
@@ -114,7 +124,7 @@ def publish(service: dict) -> None:
 
 def provision() -> None:
     docker("import", "--change=ENV PATH=/usr/local/bin:/bin", HOST["root_file_system"], HOST["image"])
-    docker("create", "--name=service-sidekick", f"--volume={HOME}/tools:/opt/rke-tools", HOST["image"], "sh")
+    create_sidekick()
     if HOST["rancher"]:
         docker("tag", HOST["image"], AGENT_IMAGE)
         name = "k8s_agent_cattle-node-agent-x7k2p_cattle-system_0"

@@ -1,7 +1,8 @@
 """Stand-in for the Rancher server: a small CRD, and a loop that rolls a Cluster's kubelet arguments out.
 
 Control-plane nodes go first, the way `rke up` does it. Workers then get a new plan one at a time, which their agent
-picks up. Nothing here knows of the state file.
+picks up. Nothing here knows of the state file. The object's fields follow types/rke_types.go of rancher/rke v1.6.3;
+the loop was not compared with Rancher's source.
 """
 
 import json
