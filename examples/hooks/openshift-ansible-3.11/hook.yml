@@ -66,16 +66,15 @@
   no_log: true
 
 - name: Run nodeops.cpu_manager in ansible-core 2.16  # noqa: fqcn[action-core]
-  command:
-    argv:
-      - "{{ ansible_playbook_python }}"
-      - "{{ nodeops_hook_directory | default(nodeops_hook | dirname) }}/bridge.py"
+  command: "{{ ansible_playbook_python | quote }} {{ nodeops_directory | quote }}/bridge.py"
+  args:
     stdin: "{{ nodeops_request | combine(nodeops_login) | to_json }}"
   delegate_to: localhost
   become: false
   vars:
     ansible_become: false
     nodeops_hook: "{{ node_config_hook | default('') or openshift_node_upgrade_hook }}"
+    nodeops_directory: "{{ nodeops_hook_directory | default(nodeops_hook | dirname) }}"
     nodeops_login:
       kubeconfig: "{{ nodeops_kubeconfig.content | default('') }}"
   check_mode: false  # the bridge hands it on

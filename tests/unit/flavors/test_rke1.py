@@ -97,3 +97,12 @@ def test_the_source_renders_exactly_the_given_strings_and_keeps_the_rest(single,
     assert sorted(arguments.ours(render_flags(*sections))) == sorted(flags)
     assert [section.get("max-pods") for section in sections] == [single.get("max-pods"), repeated.get("max-pods")]
     assert arguments.with_flags(*sections, names, flags) == sections
+
+
+def test_a_container_that_cannot_be_copied_is_refused_only_where_we_would_copy_it():
+    pruned = {"cannot_copy": ["The container service-sidekick is gone.", "Create it."]}
+    assert refusal(plan_change, rke_node(**pruned), Wanted(STATIC)).code.name == "container_not_replaceable"
+    changed = rke_node("--reserved-cpus=1", last_switches=[switch([], ["--reserved-cpus=1"])], **pruned)
+    assert refusal(plan_undo, changed).code.name == "container_not_replaceable"
+    assert plan_repair(rke_node(*STATIC_FLAGS, **pruned), Wanted()).resets
+    assert plan_change(rke_node(has_agent=True, **pruned), Wanted(STATIC)).switches

@@ -1,8 +1,17 @@
+import contextlib
+import itertools
 import struct
 from unittest import mock
 
 import pytest
-from ansible_collections.nodeops.cpu_manager.plugins.module_utils._node import docker, kubelet_container, watcher
+from ansible_collections.nodeops.cpu_manager.plugins.module_utils._node import (
+    docker,
+    kubelet_container,
+    processes,
+    transaction,
+    watch,
+    watcher,
+)
 from ansible_collections.nodeops.cpu_manager.plugins.module_utils._node.errors import NodeError
 from ansible_collections.nodeops.cpu_manager.plugins.module_utils._node.journal import Journal
 
@@ -92,3 +101,44 @@ def test_an_order_of_a_later_release_is_refused(tmp_path, job):
     (tmp_path / "order.json").write_text('{"version": 2}')
     with pytest.raises(NodeError, match="order.json"):
         watcher.main()
+
+
+def test_a_pruned_sidekick_aborts_the_transaction_before_the_stop(tmp_path, monkeypatch):
+    container = {
+        "Id": "c" * 64,
+        "Image": "sha256:ab",
+        "Config": {"Image": "hyperkube", "Entrypoint": ["kubelet"], "Labels": {kubelet_container._LABEL: "kubelet"}},
+        "HostConfig": {"VolumesFrom": ["service-sidekick"]},
+    }
+    known = {"/containers/kubelet/json": container, "/images/hyperkube/json": {"Id": "sha256:ab"}}
+    monkeypatch.setattr(docker, "get", {**known, "/containers/json?all=1": []}.get)
+    monkeypatch.setattr(docker, "call", mock.Mock(side_effect=NodeError("Docker was told to act.", "")))
+    switch = {"kind": "container", "names": ["reserved-cpus"], "before": [], "after": ["--reserved-cpus=0"]}
+    journal = Journal(str(tmp_path))
+    record = journal.begin("1", purpose="change", service={"kind": "docker"}, reload=None, watch={})
+
+    transaction.Transaction(journal, record).apply({"inputs": {}, "writes": [], "states": [], "switches": [switch]})
+
+    assert record.data["phase"] == "aborted" and "service-sidekick is gone" in record.data["error"]
+    docker.call.assert_not_called()
+
+
+@pytest.mark.parametrize(
+    ("on_host", "own", "flag", "starts"),
+    [
+        ([1, 5], [2, CREATED + 1], "", True),  # the host's is from before prefix_path was set
+        (None, None, "", False),
+        (None, [2, CREATED - 1], "", False),  # an earlier start of the same container made it
+        (None, None, "--feature-gates=DevicePlugins=false", True),
+    ],
+)
+def test_under_a_prefix_path_the_socket_inside_the_container_counts(monkeypatch, on_host, own, flag, starts):
+    monkeypatch.setattr(watch, "socket_stamp", lambda pid=None: own if pid == 7 else on_host)
+    monkeypatch.setattr(processes, "kubelets", lambda: [{"identity": [7, 1]}])
+    monkeypatch.setattr(processes, "is_alive", lambda identity: True)
+    monkeypatch.setattr(processes, "describe", lambda pid: {"argv": ["kubelet", flag], "started": CREATED})
+    monkeypatch.setattr(watch, "time", mock.Mock(time=itertools.count().__next__))
+    how = {"start_timeout": 9, "stable_seconds": 1, "state_path": None}
+
+    with contextlib.nullcontext() if starts else pytest.raises(NodeError, match="had not started its CPU manager"):
+        assert watch.wait_until_stable(kubelet_container.DockerService({}), how, on_host) == [7, 1]

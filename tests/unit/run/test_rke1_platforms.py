@@ -1,4 +1,6 @@
+import dataclasses
 import json
+from unittest import mock
 
 import pytest
 import yaml
@@ -7,11 +9,14 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.plan i
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import CpuManagerError
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.rke1 import (
     fleet,
+    platform,
     rancher_cluster,
     rancher_plan,
 )
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.rke1.flavor import arguments_of
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.rke1.platform import ClusterFile, Goal
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._fleet.host import Host
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._fleet.variables import read_variables
 
 from tests.unit.flavors.rke1_nodes import STATIC, STATIC_FLAGS, planned_host, rke_node
 
@@ -152,3 +157,58 @@ def test_a_reservation_outdates_state_only_under_a_static_policy():
     assert fields_that_outdate_state({}, {"reservedSystemCPUs": "0"}) == []
     assert fields_that_outdate_state({}, STATIC) == ["cpuManagerPolicy"]
     assert fields_that_outdate_state(STATIC, {**STATIC, "reservedSystemCPUs": "1"}) == ["reservedSystemCPUs"]
+
+
+WINDOWS_NODE = {"metadata": {"name": "win1", "labels": {"kubernetes.io/os": "windows"}}}
+
+
+def context_with(hosts, nodes, **variables):
+    context = mock.Mock(variables=dataclasses.replace(read_variables({}), **variables))
+    context.hosts.return_value, context.api.items.return_value = hosts, nodes
+    context.run.fleet, context.operation.undoes = [host.name for host in hosts], False
+    return context
+
+
+def test_windows_workers_must_have_arguments_of_their_own_in_the_file(tmp_path):
+    path = tmp_path / "cluster.yml"
+
+    def plan(kubelet, nodes):
+        path.write_text(yaml.safe_dump({"services": {"kubelet": kubelet}}))
+        return platform._plan_goal(context_with([planned_host("w1", STATIC)], nodes, rke_cluster_file=str(path)))
+
+    with pytest.raises(CpuManagerError, match="to win1 too") as raised:
+        plan({"extra_args": {"v": "2"}, "win_extra_args": {}}, [WINDOWS_NODE])
+    assert f"in {path}, set win_extra_args to a copy of extra_args." in raised.value.remedy
+    assert plan({"win_extra_args": {"v": "2"}}, [WINDOWS_NODE]) == plan({}, []) == GOAL
+
+
+def test_rancher_is_not_told_what_windows_workers_would_inherit(monkeypatch):
+    monkeypatch.setattr(rancher_plan, "read_object", lambda context, hosts: cluster())
+    monkeypatch.setattr(Host, "decide", lambda host, has_work: None)
+    context = context_with([planned_host("w1", STATIC, has_agent=True)], [WINDOWS_NODE])
+    context.hosts()[0].variables = context.variables
+    assert code_of(rancher_plan.plan, context) == "windows_would_inherit"
+
+
+def test_each_map_is_inherited_by_itself():
+    with_windows = cluster(windowsPreferedCluster=True)
+    assert code_of(with_windows.require_windows_apart, GOAL.names, GOAL.flags) == "windows_would_inherit"
+    with_windows.raw["spec"][CONFIG]["services"]["kubelet"]["winExtraArgs"] = {"v": "2"}
+    with_windows.require_windows_apart(GOAL.names, GOAL.flags)
+    repeated = ["--reserved-memory=0:memory=1Gi", "--reserved-memory=1:memory=1Gi"]
+    with pytest.raises(CpuManagerError) as raised:
+        with_windows.require_windows_apart({"reserved-memory"}, repeated)
+    assert "set win_extra_args_array to {v: []}." in raised.value.remedy
+
+
+def test_a_node_that_ec2_names_is_found_by_its_address(tmp_path):
+    host = planned_host("w1", STATIC, entrypoint=["/opt/rke-tools/entrypoint.sh", "kubelet"])
+    nodes = [
+        {"metadata": {"name": name}, "status": {"addresses": [{"type": "InternalIP", "address": address}]}}
+        for name, address in (("w1", "192.0.2.7"), ("w2", "192.0.2.8"))
+    ]
+    known, path = fleet.known_as(context_with([host], nodes), [host]), tmp_path / "cluster.yml"
+    path.write_text("nodes: [{address: 198.51.100.1, internal_address: 192.0.2.7, hostname_override: first}]\n")
+    assert ClusterFile(str(path)).flags(known) == []
+    path.write_text("nodes: [{address: 192.0.2.8}]\n")
+    assert code_of(ClusterFile(str(path)).flags, known) == "wrong_cluster_source"

@@ -1,6 +1,7 @@
 """A stand-in for OpenShift 3's node wrapper: it turns node-config.yaml into flags and becomes `hyperkube kubelet`.
 
 Its arguments are hyperkube's path and the flags that the lab needs.
+It follows roles/openshift_node/files/openshift-node of openshift-ansible release-3.11 (9ad1cd9f2).
 """
 
 import os

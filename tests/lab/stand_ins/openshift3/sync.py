@@ -1,6 +1,8 @@
 """A stand-in for the container of OpenShift 3's `sync` DaemonSet, with shorter periods. One process is one container.
 
 Its arguments are the Node's name and the release. It logs in as the kubelet does, where the real one has a token.
+It follows roles/openshift_node_group/files/sync.yaml of openshift-ansible release-3.11 (9ad1cd9f2), without labels
+and volume-config.yaml.
 """
 
 import base64
