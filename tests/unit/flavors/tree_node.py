@@ -98,7 +98,8 @@ class TreeNode:
             (docker, "is_running", lambda: bool(self.container)),
             (docker, "inspect", lambda name: self.container),
             (docker, "containers", list),
-            (docker, "log", lambda *arguments: ""),
+            (docker, "standard_error", lambda *arguments: ""),
+            (docker, "get", lambda path: {"Id": self.container.get("Image")}),
         ]
         with contextlib.ExitStack() as stack:
             for owner, name, value in replaced:

@@ -203,9 +203,11 @@ def test_each_map_is_inherited_by_itself():
 
 def test_a_node_that_ec2_names_is_found_by_its_address(tmp_path):
     host = planned_host("w1", STATIC, entrypoint=["/opt/rke-tools/entrypoint.sh", "kubelet"])
+    host.node = None  # as in an audit
+    host.reading.snapshot.raw["boot_id"] = "b007"
     nodes = [
-        {"metadata": {"name": name}, "status": {"addresses": [{"type": "InternalIP", "address": address}]}}
-        for name, address in (("w1", "192.0.2.7"), ("w2", "192.0.2.8"))
+        {"metadata": {"name": ip}, "status": {"addresses": [{"address": ip}], "nodeInfo": {"bootID": boot_id}}}
+        for ip, boot_id in (("192.0.2.7", "b007"), ("192.0.2.8", "another"))
     ]
     known, path = fleet.known_as(context_with([host], nodes), [host]), tmp_path / "cluster.yml"
     path.write_text("nodes: [{address: 198.51.100.1, internal_address: 192.0.2.7, hostname_override: first}]\n")

@@ -9,7 +9,7 @@ from typing import Any
 from ..._change.diagnosis import differences
 from ..._change.plan import Change, change_from, require_start
 from ..._cluster.client import Json
-from ..._cluster.nodes import name_of
+from ..._cluster.nodes import NodeIndex, name_of
 from ..._cluster.objects import annotations_of, status_of
 from ..._common.errors import CpuManagerError
 from ..._common.findings import Code, Finding, errors_in
@@ -122,11 +122,11 @@ def _by_cpu_count(nodes: Iterable[Json]) -> dict[int, list[str]]:
 
 def known_as(context: Context, hosts: Iterable[Host]) -> KnownAs:
     """With `external-aws`, RKE may leave the name to EC2. It then finds the Node by its address, and so do we."""
-    given = [(host, last_value(host.reading.inputs.flags, "hostname-override")) for host in hosts if host.reading]
-    unnamed = {host.node for host, name in given if host.node and not name}
+    given = [(host.latest, last_value(host.latest.inputs.flags, "hostname-override")) for host in hosts if host.reading]
     addresses = set()
-    for node in context.api.items("/api/v1/nodes") if unnamed else ():
-        if name_of(node) in unnamed:
+    if unnamed := [reading.snapshot.raw["boot_id"] for reading, name in given if not name]:
+        index = NodeIndex(context.api.items("/api/v1/nodes"))  # an audit has not matched hosts to Nodes yet
+        for node in (node for boot_id in unnamed for node in index.booted_as(boot_id)):
             addresses |= {entry["address"] for entry in status_of(node).get("addresses") or ()}
             addresses |= {annotations_of(node).get(key, "") for key in _ADDRESS_ANNOTATIONS}
     return KnownAs({name.lower() for _, name in given if name}, {address.lower() for address in addresses if address})
