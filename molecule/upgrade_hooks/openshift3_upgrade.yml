@@ -3,8 +3,7 @@
 # playbooks/common/openshift-cluster/upgrades/upgrade_nodes.yml and roles/openshift_node/tasks/upgrade.yml.
 # Ansible 2.6 knows modules only by their short names.
 - name: Drain and upgrade nodes
-  hosts: workers
-  order: sorted  # Python 2 does not keep the inventory's
+  hosts: o1:o2  # with `serial`, Ansible 2.6 keeps only the order of the pattern
   serial: 1
   max_fail_percentage: 0
   gather_facts: false

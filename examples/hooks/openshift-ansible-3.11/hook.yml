@@ -58,9 +58,12 @@
 
 - name: Read the kubeconfig on the first master  # noqa: fqcn[action-core]
   slurp:
-    src: "{{ openshift.common.config_base | default('/etc/origin') }}/master/admin.kubeconfig"
+    src: "{{ nodeops_common.config_base | default('/etc/origin') }}/master/admin.kubeconfig"
   delegate_to: "{{ groups.oo_first_master.0 }}"
   become: true
+  vars:
+    # Before Ansible 2.8, `default` covers only the last step of a path.
+    nodeops_common: "{{ (openshift | default({})).common | default({}) }}"
   when: cpu_manager_kubeconfig is not defined
   register: nodeops_kubeconfig
   no_log: true
