@@ -53,8 +53,9 @@ def upgrade(site, *arguments, playbook=UPGRADE, ansible="2.6", **variables):
     login = ["--user=ops", f"--vault-password-file={site.directory}/vault-key"]
     inventory = f"--inventory={site.directory}/openshift-inventory"
     ssh = {"ANSIBLE_SSH_ARGS": f"-F {site.directory}/no_login -o ControlMaster=auto -o ControlPersist=60s"}
+    env = {**ssh, "ANSIBLE_RETRY_FILES_ENABLED": "false"}  # 2.6 would leave one beside the playbook
     result = site.playbook(
-        playbook, inventory, *login, "-vvv", *arguments, vars=variables, env=ssh, bin_dir=controllers.bin_dir(ansible)
+        playbook, inventory, *login, "-vvv", *arguments, vars=variables, env=env, bin_dir=controllers.bin_dir(ansible)
     )
     assert result.output.count(f"ansible-playbook {ansible}.") == 1 and "python version = 2.7" in result.output
     token = yaml.safe_load(site.rollout_kubeconfig.read_text())["users"][0]["user"]["token"]
