@@ -13,6 +13,6 @@ bugfixes:
     earlier boot. ``rollback`` undoes settings that it changed.
   - The automatic undo keeps a drop-in directory that another flag names, and ``rollback`` refuses to switch off someone
     else's drop-in, however old the file looks.
+  - A failed change does not put back a state file that the old kubelet would have refused at its next start.
 minor_changes:
   - kubelet_apply - the option ``restart_if_unknown`` restarts a kubelet that is not proven to run with its files.
-  - A failed change does not put back a state file that the old kubelet would have refused at its next start.
