@@ -20,7 +20,8 @@ def up(options: argparse.Namespace) -> int:
     if (site.directory / "site.json").exists() and linux.is_held(places.KEEPER_LOCK):
         raise LabError(f"The site {site.name} is up already.")
     parts.check_host()
-    command = [sys.executable, "-m", "tests.lab", "hold", "--site", site.name, *(["--alone"] if site.alone else [])]
+    command = [sys.executable, "-m", "tests.lab", "hold", "--site", site.name]
+    command += ["--alone"] * site.alone + ["--guest"] * (options.guest or scenario.guest)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     holder = subprocess.Popen(command, cwd=places.CHECKOUT, start_new_session=True, text=True, **pipes)
     if not holder.stdout.readline():
@@ -40,7 +41,7 @@ def _workers(options: argparse.Namespace) -> scenarios.Scenario:
 
 def hold(options: argparse.Namespace) -> int:
     """Keep a site open on behalf of `up`, unless that dies before it is done."""
-    with Site(options.site, options.alone) as site:
+    with Site(options.site, options.alone, options.guest) as site:
         (site.directory / "by-hand").touch()
         print("open", flush=True)
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())  # or whoever reads from `up` would wait
@@ -106,7 +107,9 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument("--guest", action="store_true", help="QEMU guests instead of sandboxes")
     command.add_argument("--alone", action="store_true")
     command.add_argument("--scenario", help="take the nodes and workloads of this scenario")
-    add("hold", hold).add_argument("--alone", action="store_true")
+    command = add("hold", hold)
+    command.add_argument("--alone", action="store_true")
+    command.add_argument("--guest", action="store_true")
     add("down", down, help="close it")
     add("status", status, site=False, help="list the sites that are open or waiting")
     add("exec", execute, help="run a command in the lab's network").add_argument("command", nargs="+")

@@ -42,7 +42,7 @@ class Scenario:
             raise LabError(f"Cannot use {path}: {error}") from None
 
     def site(self) -> Site:
-        return Site(self.name, alone=self.alone or self.guest)
+        return Site(self.name, self.alone, self.guest)
 
     def furnish(self, site: Site) -> None:
         for kind, versions in self.needs.items():

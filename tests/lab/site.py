@@ -50,13 +50,16 @@ ServerAliveCountMax 12
 
 
 class Site:
-    """`with Site("name") as site:` waits for a turn in the lab. With `alone`, no other site is open meanwhile."""
+    """`with Site("name") as site:` waits for a turn in the lab. With `alone`, no other site is open meanwhile.
 
-    def __init__(self, name: str, alone: bool = False) -> None:
+    With `guest`, no other site that has a guest is.
+    """
+
+    def __init__(self, name: str, alone: bool = False, guest: bool = False) -> None:
         self.name = name.replace("_", "-")
         if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,34}", self.name):
             raise LabError(f"A site's name has up to 35 lower-case letters, digits and dashes, unlike {name!r}.")
-        self.alone = alone
+        self.alone, self.guest = alone, guest
         self.directory = places.SITES / self.name
         self.inventory = self.directory / "inventory"
         self.kubeconfig = self.directory / "kubeconfig"
@@ -64,7 +67,7 @@ class Site:
 
     def __enter__(self) -> "Site":
         with contextlib.ExitStack() as stack:
-            self._attach(stack.enter_context(tickets.visit(self.name, self.alone)))
+            self._attach(stack.enter_context(tickets.visit(self.name, self.alone, self.guest)))
             self._create()
             self._leave = stack.pop_all()
         return self
@@ -79,7 +82,7 @@ class Site:
         ticket = tickets.Ticket(**json.loads(record.read_text())) if record.exists() else None
         if not ticket or not linux.is_held(ticket.path):
             raise LabError(f"No site is open at {record.parent}. Start one with `make lab-up`.")
-        site = cls(ticket.site, ticket.alone)
+        site = cls(ticket.site, ticket.alone, ticket.guest)
         site._attach(ticket)
         return site
 

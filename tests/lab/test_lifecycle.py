@@ -101,3 +101,8 @@ def test_api_server_stops_and_comes_back_with_its_data(monkeypatch):
 def test_who_gets_a_turn(names, open_now):
     queue = [Ticket(number, name.strip("-"), number, name.isupper()) for number, name in enumerate(names.split())]
     assert [ticket.site or "-" for ticket in queue if not ticket.waits_for(queue)] == open_now.split()
+
+
+def test_guests_take_turns_and_leave_room_for_sandboxes():
+    queue = [Ticket(0, "a", 0, False, guest=True), Ticket(1, "b", 1, False, guest=True), Ticket(2, "c", 2, False)]
+    assert [ticket.waits_for(queue) == [] for ticket in queue] == [True, False, True]

@@ -23,6 +23,7 @@ class Ticket:
     site: str  # empty for a ticket that only keeps the lab running
     subnet: int
     alone: bool
+    guest: bool = False  # it will start a guest, and the machine has room for one
 
     @property
     def path(self) -> Path:
@@ -41,7 +42,7 @@ class Ticket:
         """The sites that keep this one from opening: first come, first served."""
         ahead = [other for other in queue if other.site and other.number < self.number]
         blocked = self.alone or len(ahead) >= MAX_SITES
-        blocked |= any(other.alone or other.site == self.site for other in ahead)
+        blocked |= any(other.alone or other.site == self.site or (other.guest and self.guest) for other in ahead)
         return [other.site for other in ahead] if self.site and blocked else []
 
 
@@ -55,7 +56,7 @@ def locked_queue() -> Iterator[list[Ticket]]:
 
 
 @contextlib.contextmanager
-def visit(site: str = "", alone: bool = False) -> Iterator[Ticket]:
+def visit(site: str = "", alone: bool = False, guest: bool = False) -> Iterator[Ticket]:
     """Wait for a turn in the lab, starting it if nobody has."""
     parts.check_host()
     control_plane.binaries()
@@ -63,7 +64,8 @@ def visit(site: str = "", alone: bool = False) -> Iterator[Ticket]:
         places.QUEUE.mkdir(parents=True, exist_ok=True)
         places.RUN.chmod(0o755)
         subnet = min(set(places.SUBNETS) - {other.subnet for other in queue})
-        ticket = Ticket(max([int(time.time() * 10), *(other.number + 1 for other in queue)]), site, subnet, alone)
+        number = max([int(time.time() * 10), *(other.number + 1 for other in queue)])
+        ticket = Ticket(number, site, subnet, alone, guest)
         held = ticket.path.open("w")
         fcntl.flock(held, fcntl.LOCK_EX)
         print(json.dumps(asdict(ticket)), file=held, flush=True)
