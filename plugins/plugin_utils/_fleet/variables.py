@@ -176,6 +176,17 @@ class Variables:
         None, _text, "Where the controller keeps the report's JSON and HTML; by default ~/.ansible/cpu_manager.", True
     )
 
+    pods: str | None = _variable(
+        None,
+        _pattern,
+        "For `explain`: NAMESPACE/NAME, NAMESPACE/KIND/NAME or a label selector.",
+        True,
+        "0.2.0",
+    )
+    manifest: str | None = _variable(
+        None, _text, "For `explain`: a file on the controller, of workloads that are not yet applied.", True, "0.2.0"
+    )
+
     rke_cluster_file: str | None = _variable(None, _text, "On RKE1, the path of cluster.yml on the controller.", True)
     rancher_kubeconfig: Any = _variable(None, _kubeconfig, "A kubeconfig for the cluster that runs Rancher.", True)
     rancher_cluster: str | None = _variable(None, _text, "The cluster's id in Rancher, such as c-abcde.", True)
