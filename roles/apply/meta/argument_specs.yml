@@ -146,6 +146,14 @@ argument_specs:
         type: raw
         description: Where the controller keeps the report's JSON and HTML; by default ~/.ansible/cpu_manager. Whole
           run.
+      cpu_manager_pods:
+        type: raw
+        description: 'For `explain`: NAMESPACE/NAME, NAMESPACE/KIND/NAME or a label selector. Whole run.'
+        version_added: 0.2.0
+      cpu_manager_manifest:
+        type: raw
+        description: 'For `explain`: a file on the controller, of workloads that are not yet applied. Whole run.'
+        version_added: 0.2.0
       cpu_manager_rke_cluster_file:
         type: raw
         description: On RKE1, the path of cluster.yml on the controller. Whole run.
