@@ -13,6 +13,7 @@ from .._kubelet.version import Version
 from .._node.flavor import PLATFORM_DRIFT, ApiReader
 from .._node.reading import MEMORY_STATE, STATE_FILES, Reading
 from .drift import undone_change
+from .host_load import load_findings
 
 KUBELET_DOWN = Code("kubelet_down", "error", "The kubelet is not running, or is in a crash loop.")
 RESTART_PENDING = Code("restart_pending", "warning", "The kubelet runs with other settings than its files now give.")
@@ -70,6 +71,7 @@ def health(reading: Reading, wanted: Settings | None = None) -> list[Finding]:
         )
         findings.append(STATE_REMOVED.finding(message, "None needed."))
     findings += reading.flavor.ignored_keys(reading.snapshot)
+    findings += load_findings(reading)
     return findings + undone_change(reading, wanted or {})
 
 

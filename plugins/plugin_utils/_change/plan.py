@@ -12,9 +12,11 @@ from .._common.findings import Code, Finding, errors_in
 from .._kubelet.cpuset import format_cpuset
 from .._kubelet.no_effect import no_effect_findings
 from .._kubelet.settings import FIELDS, Settings, merge_settings, needed_changes, same_value
+from .._kubelet.sizing import Sizing, size
 from .._node.flavor import OVERRIDDEN, Edit
 from .._node.protocol import Switch
 from .._node.reading import STATE_FILES, Reading
+from .host_load import load_findings
 
 STATE_RESET = Code("state_reset", "info", "The state file would stop the kubelet, so it is moved to a backup.")
 CANNOT_TELL = Code("start_unknown", "error", "We cannot tell whether the kubelet would start.")
@@ -33,9 +35,15 @@ class Wanted:
     settings: Settings = field(default_factory=dict)
     reserved_cores: int | None = None
     host: Mapping[str, Any] = field(default_factory=dict)  # by the name of a HostSetting
+    sizing: Sizing = field(default_factory=Sizing)
+
+    @property
+    def per_node(self) -> dict[str, Any]:
+        """What is worked out for each node, by the name of its variable."""
+        return {**({"reserved_cores": self.reserved_cores} if self.reserved_cores else {}), **self.sizing.given}
 
     def __bool__(self) -> bool:
-        return bool(self.settings or self.reserved_cores or self.host)
+        return bool(self.settings or self.per_node or self.host)
 
 
 @dataclass(frozen=True)
@@ -86,6 +94,10 @@ def plan_change(before: Reading, wanted: Wanted) -> Change:
     if wanted.reserved_cores:
         topology = before.edited(hardware).topology
         requested["reservedSystemCPUs"] = format_cpuset(topology.first_cores(wanted.reserved_cores))
+    if wanted.sizing:
+        node = before.edited(hardware)
+        requested, reasons = size(wanted.sizing, requested, node.effective, node.snapshot.machine)
+        hardware += Edit(findings=tuple(reasons))  # in the edit, they outlast a platform's planning it again
 
     needed = needed_changes(before.settings, requested)
     if not needed:
@@ -138,7 +150,12 @@ def change_from(before: Reading, edit: Edit, requested: Settings) -> Change:
         tuple(writes),
         edit,
         tuple(resets),
-        findings=(*findings, *after.verdict.findings, *no_effect_findings(after.effective, requested)),
+        findings=(
+            *findings,
+            *after.verdict.findings,
+            *no_effect_findings(after.effective, requested),
+            *load_findings(after),
+        ),
         running_differs=_running_differs(before, requested),
     )
 

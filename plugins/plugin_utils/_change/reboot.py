@@ -63,7 +63,7 @@ def after_reboot(earlier: Reading, now: Reading, wanted: Wanted) -> Change:
         findings.append(
             CHANGED_AGAIN.finding(
                 f"After the boot, {', '.join(altered)} had to be changed again.",
-                "Expected if reserved cores follow new hardware. Otherwise find out what undoes the change at boot.",
+                "Expected if a reservation follows new hardware. Otherwise find out what undoes the change at boot.",
             )
         )
     return replace(change, findings=tuple(findings))

@@ -25,6 +25,8 @@ _NOTHING = Wanted()
 def plan_repair(reading: Reading, wanted: Wanted, forced: Wanted = _NOTHING) -> Change:
     """`forced` is the part of `wanted` that extra variables give. Nothing is drained, so the rest is a last resort."""
     error = reading.own_error
+    if forced.sizing.profile:
+        forced = replace(wanted, host=forced.host)  # the inventory's settings outrank a profile, wherever it is given
     is_fatal = plan_change(reading, _NOTHING).after.verdict.starts is False
     change = plan_change(reading, wanted if is_fatal else forced)
     notes = undone_change(change.after, wanted.settings) if not change.writes else []

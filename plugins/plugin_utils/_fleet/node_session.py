@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
+from .._change.host_load import LOAD_PROBE
 from .._change.plan import Change
 from .._change.transaction import apply_request, reset_request
 from .._common.clock import SYSTEM_CLOCK, Clock
@@ -62,7 +63,7 @@ class NodeSession:
         self.timeouts = timeouts or Timeouts()
         units = (re.escape(choices.unit.removesuffix(".service")),) if choices.unit else ()
         probes = [*(flavor.probe for flavor in flavors), *(setting.probe for setting in all_host_settings())]
-        self.probe = sum(probes, Probe()) + Probe(units=units)
+        self.probe = sum(probes, LOAD_PROBE) + Probe(units=units)
 
     def study(self, think: Callable[[Reading], Result], **options: Unpack[SnapshotOptions]) -> Result:
         """`think` may ask for a file that the node did not send; it then runs again on a fuller snapshot."""

@@ -19,6 +19,7 @@ from .._common.errors import CpuManagerError
 from .._common.wording import nearest, shown, squashed
 from .._host import all_host_settings
 from .._kubelet.settings import FIELDS, Settings, normalise_settings
+from .._kubelet.sizing import AUTO, PROFILES, Sizing
 from .._kubelet.version import Version
 from .._node.flavor import Choices
 from .._planning.interface import parse_max_unavailable
@@ -66,6 +67,15 @@ def _setting(name: str) -> Callable[[Any], Settings]:
     return lambda value: normalise_settings({name: _structured(value)})
 
 
+def _reserved_memory(value: Any) -> Settings | str:
+    if isinstance(value, str) and value.strip().lower() == AUTO:
+        return AUTO
+    try:
+        return _setting("reservedMemory")(value)
+    except CpuManagerError as error:
+        raise CpuManagerError(error.message, f"{error.remedy} Or use {AUTO}.") from None
+
+
 def _pattern(value: Any) -> str:
     return ",".join(map(_text, value)) if isinstance(value, list) else _text(value)
 
@@ -93,6 +103,12 @@ class Variables:
     hosts: str | None = _variable(None, _pattern, "The inventory pattern that a playbook works on.")
     pool: str | None = _variable(None, _text, "On OpenShift 4, the MachineConfigPool, in place of hosts.")
 
+    profile: str | None = _variable(
+        None,
+        _one_of(*PROFILES),
+        "All the settings for pinning, sized for each node: pinned or numa. Any other variable outranks it.",
+        added="0.2.0",
+    )
     policy: Settings | None = _variable(None, _setting("cpuManagerPolicy"), "The CPU manager policy, none or static.")
     policy_options: Settings | None = _variable(
         None, _setting("cpuManagerPolicyOptions"), "Options of the static policy, such as full-pcpus-only=true."
@@ -102,6 +118,12 @@ class Variables:
     )
     reserved_cores: int | None = _variable(
         None, _whole(1), "Reserve this many whole cores instead, worked out for each node."
+    )
+    reserved_cores_per_numa: int | None = _variable(
+        None, _whole(1), "Or this many whole cores on each NUMA node that has CPUs.", added="0.2.0"
+    )
+    reserved_memory: Settings | str | None = _variable(
+        None, _reserved_memory, "The list reservedMemory, or auto to have it worked out for each node.", added="0.2.0"
     )
     kube_reserved: Settings | None = _variable(
         None, _setting("kubeReserved"), "Keys of kubeReserved, such as cpu=500m."
@@ -203,12 +225,22 @@ class Variables:
             self.reserved_cpus,
             self.kube_reserved,
             self.system_reserved,
+            None if isinstance(self.reserved_memory, str) else self.reserved_memory,
         ):
             for name, value in (shortcut or {}).items():
                 settings[name] = _joined(name, settings[name], value) if name in settings else value
         if self.reserved_cores and "reservedSystemCPUs" in settings:
             raise CpuManagerError(f"Both {PREFIX}reserved_cores and a list of reserved CPUs are set.", "Keep one.")
-        return Wanted(settings, self.reserved_cores, self.host)
+        return Wanted(settings, self.reserved_cores, self.host, self._sizing(settings))
+
+    def _sizing(self, settings: Settings) -> Sizing:
+        sizing = Sizing(self.reserved_cores_per_numa, AUTO if self.reserved_memory == AUTO else None, self.profile)
+        if sizing.reserved_cores_per_numa and (self.reserved_cores or "reservedSystemCPUs" in settings):
+            other = f"{PREFIX}reserved_cores" if self.reserved_cores else "a list of reserved CPUs"
+            raise CpuManagerError(f"Both {PREFIX}reserved_cores_per_numa and {other} are set.", "Keep one.")
+        if sizing.reserved_memory and "reservedMemory" in settings:
+            raise CpuManagerError(f"Both {PREFIX}reserved_memory and reservedMemory are set.", "Keep one.")
+        return sizing
 
     @property
     def choices(self) -> Choices:

@@ -19,6 +19,7 @@ OPTION_VALUE = Code("option_bad_value", "error", "A policy option has a value th
 OPTION_CONFLICT = Code("option_conflict", "error", "A policy option does not go with another setting or the machine.")
 TOO_MANY_NUMA_NODES = Code("too_many_numa_nodes", "error", "The topology manager refuses this many NUMA nodes.")
 
+WHOLE_CORES = "full-pcpus-only"
 STRICT = "strict-cpu-reservation"
 UNCORE = "prefer-align-cpus-by-uncorecache"
 ACROSS_CORES = "distribute-cpus-across-cores"
@@ -35,7 +36,7 @@ class _Stages:
 
 
 _CPU_OPTIONS = {
-    "full-pcpus-only": _Stages(22, 23, 33),
+    WHOLE_CORES: _Stages(22, 23, 33),
     _ACROSS_NUMA: _Stages(23, 33),
     "align-by-socket": _Stages(25),
     ACROSS_CORES: _Stages(31),
@@ -44,7 +45,7 @@ _CPU_OPTIONS = {
 }
 _TOPOLOGY_OPTIONS = {"prefer-closest-numa-nodes": _Stages(26, 28, 32), _NUMA_LIMIT: _Stages(31, 31, 35)}
 _EXCLUSIVE = (
-    ("full-pcpus-only", ACROSS_CORES),
+    (WHOLE_CORES, ACROSS_CORES),
     (_ACROSS_NUMA, ACROSS_CORES),
     (UNCORE, ACROSS_CORES),
     (UNCORE, _ACROSS_NUMA),
@@ -54,6 +55,16 @@ _EXCLUSIVE = (
 def enabled_options(effective: Effective) -> frozenset[str]:
     options = effective.config.get("cpuManagerPolicyOptions", {})
     return frozenset(name for name, value in options.items() if go_boolean(value))
+
+
+def cpu_option_gate(name: str, minor: int) -> str | None:
+    """The gate for alpha or beta options that this one needs."""
+    return _stage_gate(_CPU_OPTIONS[name], "CPUManagerPolicy", minor)
+
+
+def _stage_gate(stages: _Stages, prefix: str, minor: int) -> str | None:
+    """These gates came in 1.23. They are checked even for an option set to false."""
+    return f"{prefix}{'Beta' if minor >= stages.beta else 'Alpha'}Options" if 23 <= minor < stages.stable else None
 
 
 def cpu_option_findings(effective: Effective, machine: Machine, policy: str, openshift: bool) -> Iterator[Finding]:
@@ -123,9 +134,7 @@ def _each_option(effective: Effective, field: str, known: Mapping[str, _Stages],
             message = f"{subject} exists from kubelet 1.{stages.added}, and this is 1.{minor}."
             yield OPTION_UNKNOWN.finding(message, remove)
             continue
-        # The gates for alpha and beta options came in 1.23. They are checked even for an option set to false.
-        gate = f"{prefix}{'Beta' if minor >= stages.beta else 'Alpha'}Options"
-        if 23 <= minor < stages.stable and not effective.gate(gate):
+        if (gate := _stage_gate(stages, prefix, minor)) and not effective.gate(gate):
             yield _gate_off(subject, gate, f"{field}.{name}")
         if name == _NUMA_LIMIT and _numa_limit(value) is None:
             yield OPTION_VALUE.finding(f"{subject} is {shown(value)}.", "Use a whole number of at least 8.")

@@ -64,6 +64,7 @@ def mark_of(variables: Variables, boot_id: str) -> str:
     wanted = variables.wanted
     # Marks that are stored on Nodes were made with the key `smt`, given or not.
     asked = {"settings": wanted.settings, "reserved_cores": wanted.reserved_cores, "smt": None, **wanted.host}
+    asked.update(wanted.sizing.given)  # only if given, so that those marks still match
     settings = json.dumps(asked, sort_keys=True).encode()
     return f"{VERSION}/{boot_id}/{hashlib.sha256(settings + read_tasks(variables)).hexdigest()[:16]}"
 

@@ -11,6 +11,11 @@ argument_specs:
       cpu_manager_pool:
         type: raw
         description: On OpenShift 4, the MachineConfigPool, in place of hosts.
+      cpu_manager_profile:
+        type: raw
+        description: 'All the settings for pinning, sized for each node: pinned or numa. Any other variable outranks
+          it.'
+        version_added: 0.2.0
       cpu_manager_policy:
         type: raw
         description: The CPU manager policy, none or static.
@@ -23,6 +28,14 @@ argument_specs:
       cpu_manager_reserved_cores:
         type: raw
         description: Reserve this many whole cores instead, worked out for each node.
+      cpu_manager_reserved_cores_per_numa:
+        type: raw
+        description: Or this many whole cores on each NUMA node that has CPUs.
+        version_added: 0.2.0
+      cpu_manager_reserved_memory:
+        type: raw
+        description: The list reservedMemory, or auto to have it worked out for each node.
+        version_added: 0.2.0
       cpu_manager_kube_reserved:
         type: raw
         description: Keys of kubeReserved, such as cpu=500m.

@@ -124,9 +124,9 @@ def unhonoured(variables: Variables, pool: Pool, limits_width: bool) -> Iterator
 
 def change_for(variables: Variables, pool: Pool) -> PoolChange:
     wanted = variables.wanted
-    if wanted.reserved_cores:
+    for name in wanted.per_node:
         raise CpuManagerError(
-            f"{PREFIX}reserved_cores needs each node's CPU numbers, which the API does not show.",
+            f"{PREFIX}{name} needs each node's CPU numbers, which the API does not show.",
             f"Give {PREFIX}reserved_cpus, or a quantity such as {PREFIX}system_reserved=cpu=2.",
             NOT_HONOURED,
         )

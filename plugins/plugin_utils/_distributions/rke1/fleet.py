@@ -16,9 +16,10 @@ from ..._common.findings import Code, Finding, errors_in
 from ..._common.wording import some
 from ..._fleet.context import Context
 from ..._fleet.host import Host
+from ..._fleet.variables import PREFIX
 from ..._kubelet.flags import FLAG_OF_FIELD, last_value
 from ..._kubelet.machine import Machine
-from ..._kubelet.quantity import millicores
+from ..._kubelet.quantity import millicores, parse_quantity
 from ..._kubelet.settings import Settings
 from ..._kubelet.topology import Topology
 from ..._kubelet.verdict import predict_start
@@ -68,11 +69,16 @@ def shared_flags(hosts: Sequence[Host], names: Collection[str]) -> list[str]:
         if differing := meant_differently(flags, own, names):
             raise CpuManagerError(
                 f"RKE1 gives every node the same arguments, but {model.name} would have {_listed(flags, differing)} "
-                f"and {host.name} {_listed(own, differing)}.",
+                f"and {host.name} {_listed(own, differing)}.{_worked_out(host)}",
                 "Give one value that fits all nodes. A quantity, as in cpu_manager_kube_reserved, fits any hardware.",
                 NOT_FOR_ALL,
             )
     return flags
+
+
+def _worked_out(host: Host) -> str:
+    names = [PREFIX + name for name in host.variables.wanted.per_node]
+    return f" Values are worked out for each node by {' and '.join(names)}." if names else ""
 
 
 def _listed(flags: Sequence[str], names: Collection[str]) -> str:
@@ -99,9 +105,9 @@ def with_arguments(host: Host, flags: Sequence[str], requested: Settings) -> Non
 
 
 def require_fit(change: Change, others: Iterable[Json]) -> None:
-    """Of a node that is not targeted we know only how many CPUs it has."""
-    for count, names in _by_cpu_count(others).items():
-        machine = Machine(Topology.from_rows([cpu, 0, cpu, 0] for cpu in range(count)))
+    """Of a node that is not targeted we know only how many CPUs and how much memory it has."""
+    for (count, memory), names in _by_size(others).items():
+        machine = Machine(Topology.from_rows([cpu, 0, cpu, 0] for cpu in range(count)), memory_bytes=memory)
         verdict = predict_start(change.after.inputs, machine, None, None, change.after.root_directory)
         if verdict.starts is False:
             reasons = " ".join(finding.message for finding in errors_in(verdict.findings))
@@ -112,11 +118,13 @@ def require_fit(change: Change, others: Iterable[Json]) -> None:
             )
 
 
-def _by_cpu_count(nodes: Iterable[Json]) -> dict[int, list[str]]:
-    found: dict[int, list[str]] = {}
+def _by_size(nodes: Iterable[Json]) -> dict[tuple[int, int | None], list[str]]:
+    found: dict[tuple[int, int | None], list[str]] = {}
     for node in nodes:
-        if count := millicores((status_of(node).get("capacity") or {}).get("cpu", "0")) // 1000:
-            found.setdefault(count, []).append(name_of(node))
+        capacity = status_of(node).get("capacity") or {}
+        if count := millicores(capacity.get("cpu", "0")) // 1000:
+            memory = int(parse_quantity(capacity.get("memory", "0"))) or None
+            found.setdefault((count, memory), []).append(name_of(node))
     return found
 
 

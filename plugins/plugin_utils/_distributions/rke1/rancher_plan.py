@@ -246,7 +246,7 @@ def _no_credentials(context: Context, variables: Variables, order: Order) -> Cpu
     extra = {
         "hosts": variables.hosts,
         "settings": variables.wanted.settings,
-        "reserved_cores": variables.reserved_cores,
+        **variables.wanted.per_node,
     }
     given = {PREFIX + name: value for name, value in extra.items() if value}
     sources = [f"-i {shlex.quote(source)}" for source in context.task.inventory_sources]

@@ -54,7 +54,7 @@ def check_plan(context: Context) -> None:
         return
     for host in context.hosts("planned"):
         flavor, wanted = host.planned.before.flavor, host.variables.wanted
-        if flavor.platform and (wanted.settings or wanted.reserved_cores):
+        if flavor.platform and (wanted.settings or wanted.per_node):
             message = f"On {flavor.name} the settings have an owner outside the node, so `reboot` cannot change them."
             remedy = "Change them with `rollout`, and run `reboot` without them."
             context.fail_host(host, [OWNED_ELSEWHERE.finding(message, remedy)])

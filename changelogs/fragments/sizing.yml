@@ -1,0 +1,4 @@
+---
+minor_changes:
+  - "``cpu_manager_profile`` (``pinned`` or ``numa``) chooses the policies, feature gates and reservations for each node. ``cpu_manager_reserved_cores_per_numa`` and ``cpu_manager_reserved_memory: auto`` work out one reservation each. The plan gives the reason for every value."
+  - The warning ``host_exceeds_reservation`` says when the host's own services use more CPU than is reserved for them.
