@@ -62,7 +62,7 @@ def _require_known(draft: Draft, profile: str, choices: list[_Choice]) -> None:
         lacks = ", ".join(f"{field} (from 1.{SINCE_MINOR[field]})" for field in missing)
         raise CpuManagerError(
             f"The profile {profile} needs what kubelet 1.{draft.minor} does not have: {lacks}.",
-            f"Set cpu_manager_profile to pinned for this node. Or do without: {set_to(dict.fromkeys(missing))}",
+            f"Give the playbook cpu_manager_profile=pinned for this node. Or: {set_to(dict.fromkeys(missing))}",
             NOT_POSSIBLE,
         )
 
