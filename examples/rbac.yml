@@ -22,7 +22,7 @@ rules:
   # Cordon and drain.
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-  # The capacity check, and what became of the pods.
+  # The capacity check, what became of the pods, and `explain`.
   - {apiGroups: [""], resources: [pods, events, namespaces, persistentvolumes, persistentvolumeclaims], verbs: [list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   # Without these two, nodes whose pods have a generic ephemeral volume or a RuntimeClass may go one in a wave.
@@ -129,3 +129,17 @@ kind: ClusterRole
 metadata: {name: cpu-manager-rancher}
 rules:
   - {apiGroups: [management.cattle.io], resources: [clusters], verbs: [get, patch]}
+---
+# In place of all the others, for someone who only runs `explain`. It changes nothing.
+# Without nodes/proxy the kubelet's settings come from its files, and are not known for a node that is not read.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: cpu-manager-explain}
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  # Only for a manifest, or a pod that has no node.
+  - {apiGroups: [""], resources: [namespaces, persistentvolumes, persistentvolumeclaims], verbs: [list]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}

@@ -95,6 +95,9 @@ class MemoryTask:
     def variable(self, name):
         return self.variables.get(name)
 
+    def variables_of(self, host, names):
+        return [None] * len(names)
+
     def environment(self):
         return {}
 

@@ -36,6 +36,7 @@ OPERATIONS = {
     "repair": ("repair", {}, break_states, "none"),
     "rollback": ("rollback", {}, convert, "none"),
     "reboot": ("reboot", {**STATIC, "allow_reboot": True}, None, "static"),
+    "explain": ("explain", {"pods": "app=web"}, None, "none"),
     "node role": ([role_play("node", serial=1)], STATIC, None, "static"),
 }
 

@@ -62,9 +62,9 @@ def describe(pid):
     }
 
 
-def all_pids():
-    # type: () -> list[int]
-    return sorted(int(name) for name in list_directory("/proc") if name.isdigit())
+def all_pids(root=""):
+    # type: (str) -> list[int]
+    return sorted(int(name) for name in list_directory(root + "/proc") if name.isdigit())
 
 
 def kubelets():

@@ -19,6 +19,7 @@ from .errors import NodeError
 from .files import decode, digest, list_directory, native, read_bytes, read_end, read_kernel_value
 from .hardware import expand, read_hardware
 from .journal import Journal, boot_id
+from .neighbours import read_neighbours
 from .services import SECTIONS
 from .watch import socket_stamp
 
@@ -86,6 +87,8 @@ def handle(request):
         "pod_names": read_pod_names(),
         "journal": history,
     }
+    if request.get("neighbours_seconds"):
+        sections["neighbours"] = read_neighbours(request["neighbours_seconds"])
     return dict(core, **sections)
 
 

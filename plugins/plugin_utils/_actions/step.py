@@ -77,6 +77,13 @@ class StepAction(Action):
         except AnsibleError as error:
             raise CpuManagerError(f"{name} cannot be worked out: {error}", "Correct the variable.") from None
 
+    def variables_of(self, host: str, names: Sequence[str]) -> list[Any]:
+        try:
+            own = self.task_vars["hostvars"][host]
+            return [plain(own[name]) if name in own else None for name in names]
+        except AnsibleError:
+            return [None] * len(names)  # a host that cannot be worked out must not keep us from the others
+
     def failed_task_name(self) -> str | None:
         task = self.task_vars.get("ansible_failed_task")
         if task is None:

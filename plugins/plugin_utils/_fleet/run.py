@@ -30,6 +30,8 @@ class Operation:
 
     name: str
     study: Callable[[Context, Host], None]  # reads a host and works out its change
+    # Checks the request in place of `cpu_manager_hosts`, for an operation that finds its targets in a later step.
+    check_request: Callable[[Context], None] | None = field(default=None, kw_only=True)
     # False for the roles in someone else's play: a failure then fails its task, and nothing of ours comes last.
     is_playbook: bool = True
     read_only: bool = False

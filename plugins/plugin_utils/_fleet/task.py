@@ -41,6 +41,9 @@ class Task(NodeConnection, Protocol):
     def variable(self, name: str) -> Any:
         """Templated, as plain data. None if it is not defined."""
 
+    def variables_of(self, host: str, names: Sequence[str]) -> list[Any]:
+        """Those of another host of the inventory, likewise."""
+
     def environment(self) -> Mapping[str, str]: ...
 
     def failed_task_name(self) -> str | None:

@@ -192,7 +192,10 @@ class Variables:
         None, Version.parse, "Also judge this kubelet version, in `audit` and in the upgrade guard."
     )
     fail_on: str = _variable(
-        "never", _one_of("never", "error", "warning", "info"), "Make `audit` fail on findings of this severity.", True
+        "never",
+        _one_of("never", "error", "warning", "info"),
+        "Make `audit` and `explain` fail on findings of this severity.",
+        True,
     )
     report_dir: str | None = _variable(
         None, _text, "Where the controller keeps the report's JSON and HTML; by default ~/.ansible/cpu_manager.", True

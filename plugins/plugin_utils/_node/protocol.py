@@ -68,6 +68,39 @@ class Container(TypedDict):
     cpus: str  # empty if it cannot be read
 
 
+class Threads(TypedDict):
+    """Those of one owner that may use the same CPUs."""
+
+    kind: Literal["service", "container", "process", "kernel"]
+    name: str  # the unit, NAMESPACE/POD/CONTAINER, or else the program
+    pod_uid: str  # of a container
+    cpus: str
+    count: int
+    millicores: int  # used while they were watched
+
+
+class Interrupt(TypedDict):
+    number: int
+    handlers: list[str]
+    cpus: str  # where it may be handled
+    per_second: list[list[int]]  # [CPU, rate], for the CPUs that handled it while it was watched
+
+
+class Quota(TypedDict):
+    pod_uid: str
+    container: str
+    millicores: int | None
+    periods: int
+    throttled_periods: int
+
+
+class Neighbours(TypedDict):
+    threads: list[Threads]
+    interrupts: list[Interrupt]
+    quotas: list[Quota]
+    isolated: str  # the CPUs of isolcpus, between which the kernel balances no load
+
+
 class KubeletContainer(TypedDict, total=False):
     """`error` and `remedy` if Docker does not answer, and else all the others."""
 
@@ -245,6 +278,7 @@ class SnapshotOptions(TypedDict, total=False):
     known_versions: dict[str, str]  # `versions_by_file` of an earlier snapshot
     expected_cpusets: list[PinnedContainer]  # waited for
     cpuset_timeout: float
+    neighbours_seconds: float  # read `neighbours`, and watch them for so long
 
 
 class SnapshotRequest(SnapshotOptions):
@@ -261,7 +295,11 @@ class SnapshotRequest(SnapshotOptions):
     wait_for_transaction: float
 
 
-class RawSnapshot(TypedDict):
+class _AskedFor(TypedDict, total=False):
+    neighbours: Neighbours
+
+
+class RawSnapshot(_AskedFor):
     now: float
     root: bool
     hostname: str

@@ -40,6 +40,9 @@ class NodeResources:
         self._memory_load[node] += sign * memory
         self._rank(node)
 
+    def free(self, resource: str, node: int) -> int:
+        return self._free[resource][node]
+
     def has_capacity(self, requests: PodRequests, node: int) -> bool:
         free = self._free
         for resource, amount in requests.amounts:  # noqa: SIM110 (the hottest loop; all() is twice as slow)

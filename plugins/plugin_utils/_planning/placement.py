@@ -98,6 +98,9 @@ class Placement:
         feasible = filter(partial(self._passes_filters, pod_class.requests, limits), nodes)
         return self._best(pod_class, list(islice(feasible, FULLY_SCORED_NODES)))
 
+    def free(self, resource: str, node: int) -> int:
+        return self._resources.free(resource, node)
+
     def has_capacity_for(self, requests: PodRequests) -> bool:
         """On any open node, whatever the pod's rules say."""
         return any(self._resources.has_capacity(requests, node) for node in members(self.open))

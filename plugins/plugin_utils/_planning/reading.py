@@ -68,6 +68,13 @@ def read_cluster(api: ApiClient) -> Cluster:
     return builder.cluster
 
 
+def cluster_of_nodes(nodes: Iterable[Json]) -> Cluster:
+    """As the API server lists them, and with no pods."""
+    builder = _Builder()
+    builder.add_all("Node", map(_with_status, nodes))
+    return builder.cluster
+
+
 def _if_permitted(api: ApiClient, path: str) -> list[Json]:
     """Roles made for 0.1.0 do not allow these lists. The pods that need them are then named as not modelled."""
     try:
@@ -91,20 +98,25 @@ def cluster_from_objects(objects: Iterable[Json]) -> Cluster:
 def read_cluster_file(path: str | os.PathLike[str]) -> Cluster:
     builder = _Builder()
     seen: set[tuple[str, str, str]] = set()
-    documents = [document for document in _documents(Path(path)) if document is not None]
-    for number, document in enumerate(documents, 1):
-        for place, kind, raw in _objects(document, f"{path}, document {number}" if len(documents) > 1 else str(path)):
-            if flaw := first_flaw(kind, raw):
-                raise _broken(f"{place} ({_title(kind, raw)}): {flaw}")
-            if kind in ("Node", "Pod", "PodDisruptionBudget"):
-                identity = (kind, raw["metadata"].get("namespace") or "default", raw["metadata"]["name"])
-                if identity in seen:
-                    raise _broken(f"{place}: {_title(kind, raw)} is listed twice")
-                seen.add(identity)
-            builder.add(kind, raw)
+    for place, kind, raw in objects_in_file(path):
+        if flaw := first_flaw(kind, raw):
+            raise _broken(f"{place} ({_title(kind, raw)}): {flaw}")
+        if kind in ("Node", "Pod", "PodDisruptionBudget"):
+            identity = (kind, raw["metadata"].get("namespace") or "default", raw["metadata"]["name"])
+            if identity in seen:
+                raise _broken(f"{place}: {_title(kind, raw)} is listed twice")
+            seen.add(identity)
+        builder.add(kind, raw)
     if not builder.cluster.nodes:
         raise _broken(f"{path} holds no Node")
     return builder.cluster
+
+
+def objects_in_file(path: str | os.PathLike[str]) -> Iterator[tuple[str, str, Json]]:
+    """Each with its place in the file, for errors, and its kind."""
+    documents = [document for document in _documents(Path(path)) if document is not None]
+    for number, document in enumerate(documents, 1):
+        yield from _objects(document, f"{path}, document {number}" if len(documents) > 1 else str(path))
 
 
 class _Builder:

@@ -11,9 +11,10 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from . import grouping, wording
+from . import grouping, pinning_text, wording
 from .cpu_map import CpuMap, cpu_map_of
 from .model import NodeReport, Report, Status, WaveReport
+from .pod_map import pod_views
 
 # The tone picks a colour, and the sign says the same without one.
 STATUS_STYLES: dict[Status, tuple[str, str]] = {
@@ -27,6 +28,14 @@ STATUS_STYLES: dict[Status, tuple[str, str]] = {
     "deferred": ("quiet", "»"),
     "audited": ("info", "○"),
     "unchanged": ("quiet", "="),
+}
+VERDICT_TONES = {
+    **dict.fromkeys(pinning_text.VERDICTS, "quiet"),
+    "pinned": "good",
+    "partly_pinned": "info",
+    "not_pinned": "warning",
+    "pending": "warning",
+    "rejected": "error",
 }
 
 
@@ -49,7 +58,7 @@ class WaveView:
 
 
 def render_html(report: Report) -> str:
-    causes = grouping.group_findings(report.findings)[::-1]  # A page is read from the top, so errors lead.
+    causes = grouping.group_findings(pinning_text.general_findings(report))[::-1]  # Errors lead on a page.
     rows = grouping.group_nodes(report.nodes)
     template = _environment().get_template("page.html.j2")
     return template.render(
@@ -62,7 +71,8 @@ def render_html(report: Report) -> str:
         waves=_wave_views(report.waves),
         checks=grouping.group_checks(report.nodes)[::-1],
         causes=causes,
-        nodes=_node_views(report.nodes, causes),
+        nodes=[] if report.pods and not report.workloads else _node_views(report.nodes, causes),
+        pods=pod_views(report),
     )
 
 
@@ -87,6 +97,8 @@ def _environment() -> Environment:
         CAPACITY_VERDICTS=wording.CAPACITY_VERDICTS,
         QUESTIONS=wording.QUESTIONS,
         STATUS_STYLES=STATUS_STYLES,
+        VERDICT_TONES=VERDICT_TONES,
+        pinning=pinning_text,
     )
     return environment
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 
 from .._common.errors import CpuManagerError
 from .._common.findings import SEVERITIES, Finding
+from .pinning import Outlook, PodReport, WorkloadReport
 
 VERSION = 1
 
@@ -76,6 +77,9 @@ class Report:
     waves: list[WaveReport] = field(default_factory=list)
     nodes: list[NodeReport] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    pods: list[PodReport] = field(default_factory=list)
+    workloads: list[WorkloadReport] = field(default_factory=list)
+    outlook: Outlook | None = None
 
     def summary(self) -> dict[str, Any]:
         """Every key is always there, so that a reader needs no default."""

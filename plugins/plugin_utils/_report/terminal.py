@@ -18,6 +18,8 @@ from .grouping import (
     tightest_wave,
 )
 from .model import Report, WaveReport
+from .pinning_lines import outlook_lines, subject_sections
+from .pinning_text import general_findings, subjects_text
 from .wording import ANSWERS, CAPACITY_VERDICTS, QUESTIONS, counted, cpu_amount, host_list, printable, spaced
 
 MAX_ROWS = 20
@@ -29,7 +31,11 @@ _HOST_LIST_WIDTH = 100
 
 
 def render_text(report: Report) -> str:
-    sections = [[_headline(report)], _nodes(report), _waves(report), _checks(report), _findings(report)]
+    if report.pods or report.workloads:
+        parts = list(subject_sections(report))
+    else:
+        parts = [_nodes(report), _waves(report), outlook_lines(report.outlook), _checks(report)]
+    sections = [[_headline(report)], *parts, _findings(report)]
     return "\n\n".join("\n".join(printable(line) for line in lines) for lines in sections if lines)
 
 
@@ -39,7 +45,8 @@ def _headline(report: Report) -> str:
     statuses = [f"{summary['statuses'][status]} {spaced(status)}" for status in URGENCY if summary["statuses"][status]]
     nodes = counted(summary["nodes"], "node") + (f": {', '.join(statuses)}" if statuses else "")
     findings = f"{counted(summary['findings']['error'], 'error')}, {counted(summary['findings']['warning'], 'warning')}"
-    return f"{report.playbook} {'FAILED' if report.failed else 'finished'}{mode}. {nodes}. {findings}."
+    subjects = subjects_text(report) or nodes
+    return f"{report.playbook} {'FAILED' if report.failed else 'finished'}{mode}. {subjects}. {findings}."
 
 
 def _nodes(report: Report) -> list[str]:
@@ -155,7 +162,7 @@ def _checks(report: Report) -> list[str]:
 
 def _findings(report: Report) -> list[str]:
     lines = []
-    for cause in group_findings(report.findings):
+    for cause in group_findings(general_findings(report)):
         limit = MAX_MESSAGES[cause.severity]
         reach = f" ({counted(len(cause.nodes), 'node')})" if len(cause.nodes) > 1 else ""
         lines += ["", f"{cause.severity.upper()} {cause.code}{reach}"]

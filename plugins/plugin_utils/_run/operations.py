@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._fleet.run import Operation
-from . import studies
+from . import explaining, studies
 
 _PLAYBOOKS = (
     Operation("audit", studies.for_audit, read_only=True, needs_api=False, drains=False, locks=False),
@@ -20,6 +20,9 @@ _PLAYBOOKS = (
     ),
     Operation("rollback", studies.for_rollback, undoes=True, journal_purpose="rollback"),
     Operation("reboot", studies.for_reboot, reboots=True, needs_ssh=True),
+    Operation(
+        "explain", explaining.study, check_request=explaining.check_request, read_only=True, drains=False, locks=False
+    ),
 )
 PLAYBOOKS = {operation.name: operation for operation in _PLAYBOOKS}
 

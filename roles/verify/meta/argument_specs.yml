@@ -156,7 +156,7 @@ argument_specs:
         description: Also judge this kubelet version, in `audit` and in the upgrade guard.
       cpu_manager_fail_on:
         type: raw
-        description: Make `audit` fail on findings of this severity. Whole run. Default V(never).
+        description: Make `audit` and `explain` fail on findings of this severity. Whole run. Default V(never).
       cpu_manager_report_dir:
         type: raw
         description: Where the controller keeps the report's JSON and HTML; by default ~/.ansible/cpu_manager. Whole

@@ -17,9 +17,10 @@ from ..._fleet.context import Context
 from ..._fleet.host import Host
 from ..._fleet.host_checks import require_probe_possible
 from ..._fleet.locking import take_lock
+from ..._fleet.sections import plan_with_outlook
 from ..._fleet.variables import PREFIX, Variables
 from ..._kubelet.settings import configz_differences
-from ..._planning import parse_max_unavailable, plan_waves, read_cluster
+from ..._planning import parse_max_unavailable, read_cluster
 from ..._planning.interface import CapacityPlan
 from ..._report.model import NodeReport
 from . import audit, pool_update, preflight
@@ -214,7 +215,7 @@ def _plan_capacity(context: Context, plan: PoolPlan) -> CapacityPlan:
             # The operator is at work on it, and will undo its own cordon.
             cluster.nodes[name] = replace(cluster.nodes[name], held_by_us=True, cordon_stays=False)
     options = replace(plan_options(context), max_unavailable=pool.width, max_width=None, ordered=False)
-    return plan_waves(cluster, {name: plan.predictions[name].change for name in plan.moving}, options)
+    return plan_with_outlook(context, cluster, {name: plan.predictions[name].change for name in plan.moving}, options)
 
 
 def control_plane_of(pool: Pool) -> list[str]:

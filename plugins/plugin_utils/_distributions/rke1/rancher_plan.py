@@ -28,11 +28,12 @@ from ..._fleet.host import Host
 from ..._fleet.host_checks import require_probe_possible
 from ..._fleet.locking import take_lock
 from ..._fleet.platform import resumed
+from ..._fleet.sections import plan_with_outlook
 from ..._fleet.variables import PREFIX, Variables
 from ..._host import all_host_settings
 from ..._kubelet.settings import needed_changes
 from ..._node.flavor import OWNED_ELSEWHERE
-from ..._planning import plan_waves, read_cluster
+from ..._planning import read_cluster
 from . import fleet, windows
 from .arguments import as_yaml, flags_diff, meant_differently, names_in, overlaid, spelled_differently
 from .flavor import ARGUMENTS_EDITED, arguments_of
@@ -235,7 +236,7 @@ def _check_capacity(context: Context, hosts: Sequence[Host], changing: Sequence[
     pinned = {host.node_name: pinning for host in hosts if (pinning := pinning_of(host.planned.before))}
     options = replace(plan_options(context), pinned=pinned, ordered=False)
     with ticking(context.tick, "checking capacity"):
-        capacity = plan_waves(read_cluster(context.api), changes, options)
+        capacity = plan_with_outlook(context, read_cluster(context.api), changes, options)
     context.update_run(capacity=replace(capacity, waves=()))  # the order is Rancher's
     if context.run.drains:
         require_evictable(context, pods_on_all(context.api, changes), platform_drains=True)

@@ -168,7 +168,7 @@ class Kubelet:
         admitted, doubt = outcome.admitted, outcome.doubt
         containers = {}
         for index, (name, _, _) in enumerate(pod.containers):
-            mask, why_not = outcome.masks.get(name), self._why_shared(pod, index, outcome)
+            mask, why_not = outcome.masks.get(name), why_shared(self.managers, pod, index, bool(outcome.pod_mask))
             if admitted is False:
                 containers[name] = ContainerVerdict(None, NOT_ADMITTED.name)
             elif doubt and (mask or not why_not):
@@ -181,19 +181,20 @@ class Kubelet:
         reason = outcome.reason if admitted is False else None
         return PodVerdict(admitted, reason, containers, pool, doubt.finding if doubt else None)
 
-    def _why_shared(self, pod: Pod, index: int, outcome: Outcome) -> Code | None:
-        """None for a container that is due CPUs of its own."""
-        rules, needs = self.managers.rules, pod.needs
-        if rules.reserved_cpus is None:
-            return POLICY_NONE
-        if needs is None:
-            return NOT_GUARANTEED
-        container = needs.containers[index]
-        is_whole = container.millicores > 0 and container.millicores % 1000 == 0
-        if is_whole and is_eligible(rules, needs, container) and self.managers.cpus_wanted(needs):
-            return None
-        if outcome.pod_mask:
-            return POD_POOL
-        if is_passed_over(rules, needs) or not is_eligible(rules, needs, container) or not container.millicores:
-            return POD_LEVEL
-        return FRACTIONAL_CPU
+
+def why_shared(managers: Managers, pod: Pod, index: int, has_pool: bool = False) -> Code | None:
+    """None for a container that is due CPUs of its own. `has_pool` says that the pod has a pool of its own."""
+    rules, needs = managers.rules, pod.needs
+    if rules.reserved_cpus is None:
+        return POLICY_NONE
+    if needs is None:
+        return NOT_GUARANTEED
+    container = needs.containers[index]
+    is_whole = container.millicores > 0 and container.millicores % 1000 == 0
+    if is_whole and is_eligible(rules, needs, container) and managers.cpus_wanted(needs):
+        return None
+    if has_pool:
+        return POD_POOL
+    if is_passed_over(rules, needs) or not is_eligible(rules, needs, container) or not container.millicores:
+        return POD_LEVEL
+    return FRACTIONAL_CPU

@@ -106,6 +106,10 @@ class Managers:
         """Neither reserved nor given to a container."""
         return frozenset(members(self._shared & ~self._allocator.policy.reserved))
 
+    def free_memory(self, numa: int) -> dict[str, int]:
+        """By resource. Empty unless the memory policy is Static."""
+        return next((dict(node.free) for node in self._memory if node.numa == numa), {})
+
     @property
     def room(self) -> int:
         """The most exclusive CPUs that further pods can get together, under the static policy."""

@@ -14,6 +14,7 @@ Kind = Literal["init", "sidecar", "app"]
 # CPU is in millicores, and all else in its own unit. Sorted by name.
 Amounts = tuple[tuple[str, int], ...]
 
+_DECIDING = ("cpu", "memory")  # a pod's class
 _CRITICAL_PRIORITY = 2_000_000_000
 _PRIORITY_OF_CLASS = {"system-cluster-critical": _CRITICAL_PRIORITY, "system-node-critical": _CRITICAL_PRIORITY + 1000}
 # Workload partitioning's stand-in for CPU, which no device backs.
@@ -55,7 +56,29 @@ class _Resources(NamedTuple):
 
     @property
     def guaranteed(self) -> bool:
-        return all(self.limits.get(name) and self.limits[name] == self.requests.get(name) for name in ("cpu", "memory"))
+        return all(map(self.guarantees, _DECIDING))
+
+    def guarantees(self, name: str) -> bool:
+        return bool(self.limits.get(name)) and self.limits[name] == self.requests.get(name)
+
+
+class Shortfall(NamedTuple):
+    """A resource by which a container is not Guaranteed. Zero stands for an amount that is not set."""
+
+    container: str
+    kind: Kind
+    resource: str
+    request: Fraction
+    limit: Fraction
+
+
+def shortfalls_of(spec: Raw, status: Raw) -> list[Shortfall]:
+    return [
+        Shortfall(name, kind, resource, *(amounts.get(resource, Fraction(0)) for amounts in resources))
+        for name, kind, resources in _with_resources(spec, status)
+        for resource in _DECIDING
+        if not resources.guarantees(resource)
+    ]
 
 
 def needs_of(spec: Raw, status: Raw | None = None, api_minor: int = 0) -> Needs | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..._fleet.context import Context
+from .. import explaining
 from . import apply, audit, drain, kubeconfig, plan, platform, reboot, release, report, request, survey, upgrade, verify
 
 
@@ -21,6 +22,8 @@ STEPS = {
     "survey": Step(survey.survey),
     "fetch_kubeconfig": Step(kubeconfig.fetch),
     "audit": Step(audit.audit),
+    "explain.locate": Step(explaining.locate),
+    "explain.answer": Step(explaining.answer),
     "plan": Step(plan.plan),
     "drain": Step(drain.drain),
     "apply": Step(apply.apply),

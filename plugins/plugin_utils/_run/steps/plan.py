@@ -16,8 +16,9 @@ from ..._fleet.context import Context
 from ..._fleet.host import Host
 from ..._fleet.host_checks import require_probe_possible
 from ..._fleet.locking import adopt_dead_lock, take_lock
+from ..._fleet.sections import plan_with_outlook
 from ..._node.reading import Reading
-from ..._planning import plan_waves, read_cluster
+from ..._planning import read_cluster
 from ..matching import match_hosts, platform_of
 
 NOT_SURVEYED = Code("host_not_surveyed", "error", "A targeted host dropped out of the play before it was read.")
@@ -47,7 +48,7 @@ def _plan_waves(context: Context, hosts: Sequence[Host], pending: Sequence[Host]
         pinned = {host.node_name: pinning_of(host.planned.before) for host in hosts}
         context.world.store.save("pinned", {name: pinning for name, pinning in pinned.items() if pinning})
     with ticking(context.tick, "planning the waves"):
-        capacity = plan_waves(read_cluster(context.api), changes, plan_options(context))
+        capacity = plan_with_outlook(context, read_cluster(context.api), changes, plan_options(context))
     context.update_run(node_changes=changes, capacity=capacity)
 
     by_node = {host.node_name: host for host in pending}

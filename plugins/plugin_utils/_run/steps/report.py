@@ -12,6 +12,7 @@ from ..._common.wording import counted, some
 from ..._fleet.context import Context
 from ..._fleet.host import Host
 from ..._fleet.locking import release_lock
+from ..._fleet.sections import with_sections
 from ..._fleet.stages import UNPROVEN
 from ..._fleet.variables import PREFIX
 from ..._planning import lost_pinning, read_cluster
@@ -110,7 +111,7 @@ def _note_lost_pinning(context: Context, hosts: list[Host]) -> None:
 def _report_of(context: Context, hosts: list[Host]) -> Report:
     run, findings, check_mode = context.run, context.records.findings(), context.task.check_mode
     try:
-        return build_report(run, hosts, findings, check_mode)
+        return with_sections(context, build_report(run, hosts, findings, check_mode))
     except Exception as error:  # a bare report still says which nodes need a look
         context.records.halt()
         nodes = [NodeReport(host.name, host.node, host.status(run.operation, check_mode)) for host in hosts]

@@ -41,7 +41,9 @@ def begin(context: Context) -> None:
         )
 
     context.update_run(variables=context.variables)
-    if not _target_platform(context):
+    if operation.check_request:
+        operation.check_request(context)
+    elif not _target_platform(context):
         _target_hosts(context)
 
 
