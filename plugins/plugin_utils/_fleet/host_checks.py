@@ -10,7 +10,6 @@ from .._cluster.verification import CHECKS, Check, Expectation, Probe, Subject, 
 from .._common.findings import errors_in
 from .._kubelet.fields import CHOICES, Settings
 from .._kubelet.quantity import parse_duration
-from .._kubelet.settings import same_value
 from .._node import cpusets
 from .._node.reading import Reading
 from .._planning.interface import Pinning
@@ -114,10 +113,7 @@ def subject_of(context: Context, host: Host) -> Subject:
 
 def settings_in_files(reading: Reading) -> Settings:
     """What the /configz of a kubelet must show if it has read these files."""
-    settings = {**dict.fromkeys(_COMPARED_EVEN_IF_UNSET), **reading.settings}
-    if same_value(_PERIOD, settings.get(_PERIOD), "0s"):
-        del settings[_PERIOD]  # kubeadm writes zero, which in a file stands for the default
-    return settings
+    return {**dict.fromkeys(_COMPARED_EVEN_IF_UNSET), **reading.settings}
 
 
 def probe_for(variables: Variables, pinning: Pinning | None, knows_reserved_cpus: bool = True) -> Probe | None:

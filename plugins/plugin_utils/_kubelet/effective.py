@@ -17,6 +17,7 @@ from .flags import last_value, parse_flags
 from .gates import dependency_findings, gate_enabled, gate_findings
 from .known_flags import LIFETIMES
 from .limits import require_few
+from .settings import PERIOD, is_zero_period
 from .version import Version
 
 DROP_INS_UNSUPPORTED = Code("drop_ins_unsupported", "error", "This kubelet cannot use a drop-in directory as it is.")
@@ -89,7 +90,10 @@ class KubeletInputs:
 
 @dataclass(frozen=True)
 class Effective:
-    """`settings` is as written. `config` has defaults and related fields too, and no value of a wrong type."""
+    """`settings` is as written, but a period of zero in a file is the default that it stands for.
+
+    `config` has defaults and related fields too, and no value of a wrong type.
+    """
 
     settings: Settings
     config: dict[str, Any]
@@ -200,6 +204,9 @@ class _Layers:
 
     def _apply_defaults(self) -> None:
         self.values = {name: value for name, value in self.values.items() if name not in DEFAULTS or value != ""}
+        # kubeadm writes zero. As a flag, which comes after this, zero stays zero.
+        if is_zero_period(self.values):
+            self.values[PERIOD] = DEFAULTS[PERIOD]
         # From 1.32 defaulting checks the gates, before a later source can correct them.
         if self.minor >= 32:
             self._judge_gates()

@@ -30,6 +30,7 @@ from .down_nodes import down_nodes, listed, no_room
 from .pool import POOL_UNSETTLED, Pool, is_done, machine_state, read_pool, target_of
 from .prediction import NodeView, Prediction, needs_cores, predict, view_nodes
 from .revisions import wait_for_revisions
+from .sizing import plan_sized
 
 LEFT_PAUSED = Code("pool_left_paused", "warning", "The pool is paused, so some nodes do not have the change yet.")
 
@@ -61,7 +62,7 @@ def plan_pool(context: Context) -> PoolPlan | None:
         raise Refused(refusals)
     context.note(preflight.unfinished(pool, "None needed: this run takes it over."))
 
-    change = plan_rollback(pool) if context.operation.undoes else change_for(variables, pool)
+    change = plan_rollback(pool) if context.operation.undoes else change_for(api, variables, pool)
     context.note(change.findings)
     nodes = view_nodes(api, pool, needs_cores(pool, change))
     behind = [node.name for node in nodes if change.writes or not audit.is_converged(node, change)]
@@ -123,17 +124,19 @@ def unhonoured(variables: Variables, pool: Pool, limits_width: bool) -> Iterator
             yield NOT_HONOURED.finding(f"The machine config operator cannot honour {PREFIX}{name}.", remedy)
 
 
-def change_for(variables: Variables, pool: Pool) -> PoolChange:
+def change_for(api: ApiClient, variables: Variables, pool: Pool) -> PoolChange:
     wanted = variables.wanted
-    for name in wanted.per_node:
+    if wanted.reserved_cores:
         raise CpuManagerError(
-            f"{PREFIX}{name} needs each node's CPU numbers, which the API does not show.",
+            f"{PREFIX}reserved_cores needs each node's CPU numbers, which the API does not show.",
             f"Give {PREFIX}reserved_cpus, or a quantity such as {PREFIX}system_reserved=cpu=2.",
             NOT_HONOURED,
         )
     if others := sorted(set(wanted.host) - set(_HOST_SETTINGS)):
         message = f"We cannot have the machine config operator set {', '.join(others)}."
         raise CpuManagerError(message, "Leave that out, and put it in a MachineConfig of your own.", NOT_HONOURED)
+    if wanted.sizing:
+        return plan_sized(pool, wanted, view_nodes(api, pool, with_cores=True))
     return plan_settings(pool, wanted.settings, wanted.host.get("smt"))
 
 

@@ -60,7 +60,7 @@ def _audit_pool(context: Context) -> None:
         findings += revision_findings(api, control_plane_of(pool), True) or ()
     wanted = None
     try:
-        wanted = change_for(variables, pool) if variables.wanted else None
+        wanted = change_for(api, variables, pool) if variables.wanted else None
     except CpuManagerError as error:
         findings += error.findings()
     findings += wanted.findings if wanted else ()

@@ -129,9 +129,7 @@ def with_metrics(node: NodeView, text: str) -> NodeView:
 
 def predict(node: NodeView, change: PoolChange, version: Version | None = None) -> Prediction:
     """Every change is a reboot, at which OpenShift deletes the state files, so those are no concern."""
-    settings = {**change.outlook.settings, "systemReserved": _system_reserved(node, change.outlook)}
-    inputs = _inputs(node, settings, change.related or {}, version or version_of(node.raw))
-    inputs = replace(inputs, drop_ins=[(each.path, _unmanaged(each.document)) for each in change.drop_ins])
+    settings, inputs = kubelet_after(node, change, version)
     layouts = _layouts(node, change.outlook.nosmt)
     verdicts = [predict_start(inputs, _machine(node, layout, settings), None) for layout in layouts]
     findings = list(verdicts[0].findings)
@@ -163,6 +161,16 @@ def predict(node: NodeView, change: PoolChange, version: Version | None = None) 
     )
     findings = [finding.on(node.name) for finding in findings]
     return Prediction(settings, starts, tuple(findings), allocatable if is_certain else None, planned)
+
+
+def kubelet_after(node: NodeView, change: PoolChange, version: Version | None = None) -> tuple[Settings, KubeletInputs]:
+    settings = {**change.outlook.settings, "systemReserved": _system_reserved(node, change.outlook)}
+    inputs = _inputs(node, settings, change.related or {}, version or version_of(node.raw))
+    return settings, replace(inputs, drop_ins=[(each.path, _unmanaged(each.document)) for each in change.drop_ins])
+
+
+def possible_machines(node: NodeView, change: PoolChange) -> list[Machine]:
+    return [_machine(node, layout, {}) for layout in _layouts(node, change.outlook.nosmt)]
 
 
 def _unmanaged(drop_in: Mapping[str, Any]) -> Json:

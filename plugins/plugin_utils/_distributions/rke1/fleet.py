@@ -21,6 +21,7 @@ from ..._kubelet.flags import FLAG_OF_FIELD, last_value
 from ..._kubelet.machine import Machine
 from ..._kubelet.quantity import millicores, parse_quantity
 from ..._kubelet.settings import Settings
+from ..._kubelet.sizing.cores import SIZED_CPUS
 from ..._kubelet.topology import Topology
 from ..._kubelet.verdict import predict_start
 from ..._node.flavor import PLATFORM_DRIFT, UPDATE_OWNER
@@ -113,9 +114,24 @@ def require_fit(change: Change, others: Iterable[Json]) -> None:
             reasons = " ".join(finding.message for finding in errors_in(verdict.findings))
             raise CpuManagerError(
                 f"`rke up` gives the same arguments to {some(names)}, outside the target, with {count} CPUs. {reasons}",
-                "Give a value that fits all nodes. If those have gaps in their CPU numbers, target them too.",
+                "Give a value that fits all nodes. If those have gaps in their CPU numbers or several NUMA nodes, "
+                "target them too.",
                 NOT_FOR_ALL,
             )
+
+
+def require_alike(hosts: Sequence[Host], others: Iterable[Json]) -> None:
+    """CPUs that were chosen for the targeted nodes say nothing about a node of another size."""
+    if not any(finding.code == SIZED_CPUS.name for host in hosts for finding in host.planned.findings):
+        return
+    counts = {len(reading.topology.online) for host in hosts for reading in (host.planned.before, host.planned.after)}
+    if unlike := [name for (count, _), names in _by_size(others).items() if count not in counts for name in names]:
+        raise CpuManagerError(
+            f"`rke up` gives the same arguments to {some(unlike)}, outside the target, with another number of CPUs "
+            f"than any targeted node.{_worked_out(hosts[0])}",
+            f"Target them too; {PREFIX}max_nodes still changes only a few. Or give a reservation that fits all nodes.",
+            NOT_FOR_ALL,
+        )
 
 
 def _by_size(nodes: Iterable[Json]) -> dict[tuple[int, int | None], list[str]]:

@@ -65,6 +65,7 @@ def _plan_goal(context: Context) -> Goal | None:
         context.note([CLUSTER_FILE_BEHIND.finding(f"cluster.yml is left as it is. {error.message}", _DRIFT_REMEDY)])
         return None
     if not rolling_back:
+        fleet.require_alike(hosts, others)
         fleet.require_fit(hosts[0].planned, others)
     if not context.operation.is_playbook:
         return None  # in someone else's play nothing of ours comes last; each host's reminder stands

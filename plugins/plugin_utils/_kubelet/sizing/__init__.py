@@ -18,11 +18,17 @@ from .request import AUTO, PROFILES, Sizing
 __all__ = ["AUTO", "PROFILES", "Sizing", "size"]
 
 
-def size(sizing: Sizing, given: Settings, effective: Effective, machine: Machine) -> tuple[Settings, list[Finding]]:
-    """The `given` settings with those that were chosen, and the reasons. Raises if the node cannot have them."""
-    draft = Draft(given, effective, machine)
+def size(
+    sizing: Sizing, given: Settings, effective: Effective, machine: Machine, in_pool: bool = False
+) -> tuple[Settings, list[Finding]]:
+    """The `given` settings with those that were chosen, and the reasons. Raises if the node cannot have them.
+
+    `in_pool` is for OpenShift 4: the machine's CPU numbers and NUMA nodes are made up, and the gates are not ours.
+    """
+    draft = Draft(given, effective, machine, knows_layout=not in_pool)
     if sizing.profile:
         choose_policies(draft, sizing.profile)
+    if sizing.profile and not in_pool:
         open_gates(draft, sizing.profile)
     if sizing.reserved_cores_per_numa:
         reserve_on_each_numa_node(draft, sizing.reserved_cores_per_numa)

@@ -13,7 +13,7 @@ from ..fields import RESERVATION_FIELDS, SINCE_MINOR
 from ..quantity import millicores
 from ..remedies import RESERVED_CGROUP_FIELDS, set_to
 from ..topology import Topology
-from .draft import NOT_POSSIBLE, TOO_SMALL, Draft
+from .draft import NOT_POSSIBLE, OUTRANKED, TOO_SMALL, Draft
 
 SIZED_CPUS = Code("sized_cpus", "info", "The CPUs that were chosen for the node's reservation, and why.")
 
@@ -22,6 +22,7 @@ CORES_FOR_ONE = 16
 
 _LIST = "reservedSystemCPUs"
 _QUANTITIES = tuple(f"{field}.cpu" for field in RESERVATION_FIELDS)
+_HOLD = "to hold the CPU that kubeReserved and systemReserved have"
 
 Cores = Sequence[frozenset[int]]
 
@@ -30,18 +31,18 @@ def reserve_on_each_numa_node(draft: Draft, count: int) -> None:
     topology, subject = draft.machine.topology, f"Reserving {counted(count, 'core')} on each NUMA node"
     groups = _cores_by_numa(topology)
     remedy = "Lower cpu_manager_reserved_cores_per_numa for this node, or leave the node out of the playbook's target."
+    cpus = _cpus_of([core for cores in groups.values() for core in cores[:count]])
+    if obstacle := _obstacle_to_list(draft, cpus):
+        raise CpuManagerError(
+            f"{subject} needs a list of CPUs, and {obstacle}.",
+            f"Give the playbook no cpu_manager_reserved_cores_per_numa for this node. {_instead(draft, cpus)}",
+            NOT_POSSIBLE,
+        )
     for numa, cores in groups.items():
         if len(cores) < count:
             message = f"{subject} is not possible: NUMA node {numa} has {counted(len(cores), 'core')}."
             raise CpuManagerError(message, remedy, TOO_SMALL)
-    cpus = _cpus_of([core for cores in groups.values() for core in cores[:count]])
     _require_rest(topology, cpus, subject, remedy)
-    if obstacle := _obstacle_to_list(draft, cpus):
-        raise CpuManagerError(
-            f"{subject} needs a list of CPUs, and {obstacle}.",
-            f"Give the playbook no cpu_manager_reserved_cores_per_numa for this node. {_by_quantity(cpus)}",
-            NOT_POSSIBLE,
-        )
     draft.choose(_LIST, format_cpuset(cpus))
     reason = f"the lowest {counted(count, 'core')} of each NUMA node that has CPUs"
     draft.explain(SIZED_CPUS, f"{_LIST} is {format_cpuset(cpus)} on {topology.shape}: {reason}.")
@@ -49,30 +50,33 @@ def reserve_on_each_numa_node(draft: Draft, count: int) -> None:
 
 def reserve_for_profile(draft: Draft, profile: str) -> None:
     if draft.given_value(_LIST):
+        draft.explain(OUTRANKED, f"The given reservation of CPUs outranks the profile {profile}.")
         return
     if any(_amount(draft.given_value(name)) for name in _QUANTITIES):
         draft.choose(_LIST, None)  # it would take the quantity's place
-        draft.explain(SIZED_CPUS, f"The given quantity of CPU outranks the profile {profile}, so no CPUs are listed.")
+        draft.explain(OUTRANKED, f"The given quantity of CPU outranks the profile {profile}, so no CPUs are listed.")
         return
 
     topology, subject = draft.machine.topology, f"The profile {profile}"
     groups = list(_cores_by_numa(topology).values()) if profile == "numa" else [topology.cores]
-    cores, reason = _suitable_cores(groups, sum(_amount(draft.value(name)) for name in _QUANTITIES))
+    cores, reason = _suitable_cores(groups, _by_quantities(draft))
     cpus = _cpus_of(cores)
     remedy = "Leave the node out of the target, or give it a smaller reservation of your own."
-    _require_rest(topology, cpus, subject, remedy)
-    reason = f"on {topology.shape}: {counted(len(cores), 'whole core')}, {reason}"
+    _require_rest(topology, cpus, f"{subject}, {_HOLD}," if reason == _HOLD else subject, remedy)
     obstacle = _obstacle_to_list(draft, cpus)
+    may_span = profile == "numa" and (len(groups) > 1 or not draft.knows_layout)
     if not obstacle:
         draft.choose(_LIST, format_cpuset(cpus))
-        draft.explain(SIZED_CPUS, f"{_LIST} is {format_cpuset(cpus)} {reason}.")
-    elif len(groups) > 1:
+        amount = counted(len(cores), "whole core")
+        draft.explain(SIZED_CPUS, f"{_LIST} is {format_cpuset(cpus)} on {topology.shape}: {amount}, {reason}.")
+    elif may_span and not draft.is_given(_LIST):
         message = f"{subject} needs a list of CPUs to reserve some on each NUMA node, and {obstacle}."
-        raise CpuManagerError(message, _by_quantity(cpus), NOT_POSSIBLE)
+        raise CpuManagerError(message, _instead(draft, cpus), NOT_POSSIBLE)
     else:
         _top_up(draft, len(cpus))
-        amount = f"{' and '.join(_QUANTITIES)} come to {len(cpus)}"
-        draft.explain(SIZED_CPUS, f"{amount} {reason}. The kubelet picks the CPUs, since {obstacle}.")
+        if _by_quantities(draft):  # unless both are given as null
+            amount = f"{' and '.join(_QUANTITIES)} come to {counted(len(cpus), 'CPU')}"
+            draft.explain(SIZED_CPUS, f"{amount}: whole cores, {reason}. The kubelet picks them, since {obstacle}.")
 
 
 def _suitable_cores(groups: Sequence[Cores], least_millicores: int) -> tuple[Cores, str]:
@@ -88,7 +92,7 @@ def _suitable_cores(groups: Sequence[Cores], least_millicores: int) -> tuple[Cor
         if sum(map(len, taken)) * 1000 >= least_millicores:
             break
         taken.append(core)
-        reason = "to hold the CPU that kubeReserved and systemReserved have"
+        reason = _HOLD
     return taken, reason
 
 
@@ -104,6 +108,8 @@ def _top_up(draft: Draft, count: int) -> None:
 def _obstacle_to_list(draft: Draft, cpus: frozenset[int]) -> str | None:
     if draft.is_given(_LIST):
         return f"{_LIST} is given as null"
+    if not draft.knows_layout:
+        return "the API shows neither a node's CPU numbers nor its NUMA nodes"
     if draft.minor < SINCE_MINOR[_LIST]:
         return f"kubelet 1.{draft.minor} has no {_LIST}"
     for field in RESERVED_CGROUP_FIELDS:
@@ -114,7 +120,9 @@ def _obstacle_to_list(draft: Draft, cpus: frozenset[int]) -> str | None:
     return None
 
 
-def _by_quantity(cpus: frozenset[int]) -> str:
+def _instead(draft: Draft, cpus: frozenset[int]) -> str:
+    if not draft.knows_layout:
+        return f"Give {_LIST} yourself: `lscpu -e` on a node shows its layout."
     return f"{set_to({'kubeReserved.cpu': str(len(cpus))})} The kubelet then picks the CPUs itself."
 
 
@@ -130,6 +138,10 @@ def _cores_by_numa(topology: Topology) -> Mapping[int, Cores]:
 
 def _cpus_of(cores: Cores) -> frozenset[int]:
     return frozenset().union(*cores)
+
+
+def _by_quantities(draft: Draft) -> int:
+    return sum(_amount(draft.value(name)) for name in _QUANTITIES)
 
 
 def _amount(quantity: str | None) -> int:

@@ -14,12 +14,14 @@ from ..settings import merge_settings
 
 TOO_SMALL = Code("node_too_small", "error", "The node has too few cores or too little memory for what is asked.")
 NOT_POSSIBLE = Code("sizing_not_possible", "error", "This kubelet cannot take a value that we would work out for it.")
+OUTRANKED = Code("profile_outranked", "info", "A value that is given takes the place of the profile's.")
 
 
 class Draft:
     """A name is a field or `field.key`."""
 
-    def __init__(self, given: Settings, effective: Effective, machine: Machine) -> None:
+    def __init__(self, given: Settings, effective: Effective, machine: Machine, knows_layout: bool) -> None:
+        self.knows_layout = knows_layout
         self.given = given
         self.before = effective
         self.machine = machine
@@ -48,9 +50,9 @@ class Draft:
             field, _, key = name.partition(".")
             self.settings[field] = {**self.settings.get(field, {}), key: value} if key else value
 
-    def explain(self, code: Code, message: str) -> None:
+    def explain(self, code: Code, message: str, remedy: str = "None needed.") -> None:
         """Nodes that are alike get the same words, so that a report folds them into one line."""
-        self.findings.append(code.finding(message, "None needed."))
+        self.findings.append(code.finding(message, remedy))
 
 
 def _look_up(settings: Mapping[str, Any], name: str) -> Any:

@@ -13,6 +13,9 @@ from ..reservation import reserved_memory_bytes
 from .draft import NOT_POSSIBLE, TOO_SMALL, Draft
 
 SIZED_MEMORY = Code("sized_memory", "info", "How reservedMemory was worked out for the node.")
+FOLLOWS_TOTAL = Code(
+    "reserved_memory_fragile", "warning", "reservedMemory fits only as long as the node's total memory stays the same."
+)
 
 _MIB = 2**20
 _SYSTEM = "systemReserved.memory"
@@ -42,11 +45,19 @@ def reserve_memory(draft: Draft) -> None:
     entries = [{"numaNode": numa, "limits": {"memory": format_bytes(share)}} for numa, share in shares.items()]
     draft.choose("reservedMemory", entries)
     parts = " + ".join(f"{name} {draft.value(name)}" for name in _PARTS if draft.value(name))
-    # With a percentage the bytes differ from node to node; the plan's table has them.
-    amount = "" if str(draft.value(_THRESHOLD)).endswith("%") else f" {format_bytes(total)},"
+    follows_total = reserved_memory_bytes(draft.after) is None
+    # The bytes then differ from node to node; the plan's table has them.
+    amount = "" if follows_total else f" {format_bytes(total)},"
     place = "in equal shares on NUMA nodes" if len(shares) > 1 else "on NUMA node"
     message = f"reservedMemory is{amount} {place} {format_cpuset(shares)}. The kubelet demands the sum: {parts}."
     draft.explain(SIZED_MEMORY, message)
+    if follows_total and draft.value("memoryManagerPolicy") == "Static":
+        draft.explain(
+            FOLLOWS_TOTAL,
+            f"{_THRESHOLD} is a share of the node's memory. If a boot changes that total,"
+            " reservedMemory no longer adds up and the kubelet does not start.",
+            "By hand, make the threshold an amount, and run again. Until then use the playbooks `reboot` and `repair`.",
+        )
 
 
 def _total(draft: Draft) -> int:

@@ -10,7 +10,7 @@ from ..fields import SINCE_MINOR, go_boolean
 from ..gates import gate_enabled
 from ..options import ACROSS_CORES, WHOLE_CORES, cpu_option_gate
 from ..remedies import set_to
-from .draft import NOT_POSSIBLE, Draft
+from .draft import NOT_POSSIBLE, OUTRANKED, Draft
 
 PROFILE_POLICIES = Code("profile_policies", "info", "The policies that the profile chose, and why.")
 PROFILE_GATES = Code("profile_gates", "info", "The feature gates that the profile turns on for this kubelet.")
@@ -36,12 +36,10 @@ def choose_policies(draft: Draft, profile: str) -> None:
     _require_known(draft, profile, chosen)
     for choice in chosen:
         draft.choose(choice.name, choice.value)
-    sentences = []
     if told := [f"{name} to {'null' if value is None else value} ({purpose})" for name, value, purpose in chosen]:
-        sentences.append(f"The profile {profile} sets {', '.join(told)}.")
+        draft.explain(PROFILE_POLICIES, f"The profile {profile} sets {', '.join(told)}.")
     if outranked := [choice.name for choice in choices if choice not in chosen]:
-        sentences.append(f"What is given for {', '.join(outranked)} outranks the profile {profile}.")
-    draft.explain(PROFILE_POLICIES, " ".join(sentences))
+        draft.explain(OUTRANKED, f"What is given for {', '.join(outranked)} outranks the profile {profile}.")
 
 
 def _numa_choices(draft: Draft) -> list[_Choice]:
