@@ -55,6 +55,7 @@ class Node:
             "journal": {**JOURNAL, "this_boot": starts if self.started_by_us else []},
             "socket_made": 0,
             **{name: {} for name in ("files", "directories", "versions", "logs", "manifests", "markers")},
+            "kernel_values": {},
         }
         raw["versions"]["/usr/bin/kubelet"] = f"Kubernetes {self.version}"
         while True:
