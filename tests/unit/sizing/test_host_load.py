@@ -2,7 +2,9 @@ import pytest
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.diagnosis import health
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._change.host_load import LOAD_PROBE
 
+from tests.unit.flavors.tree_node import TreeNode
 from tests.unit.sizing.cases import node, plan, rows, said
+from tests.unit.snapshots import KUBEADM
 
 CODE = "host_exceeds_reservation"
 
@@ -37,3 +39,10 @@ def test_no_warning_for_a_quiet_host_a_fresh_boot_or_a_node_that_pins_nothing():
 def test_an_audit_judges_the_present_reservation():
     reading = busy(3, config={"cpuManagerPolicy": "static", "reservedSystemCPUs": "0"})
     assert CODE in [finding.code for finding in health(reading)]
+
+
+def test_the_counters_come_with_the_first_visit(tmp_path):
+    counters = {"/proc/uptime": "1000.00 1.00\n", "/sys/fs/cgroup/system.slice/cpu.stat": "usage_usec 2500000000\n"}
+    tree = TreeNode(tmp_path, {**KUBEADM, **counters})
+    assert "used 2.5 CPUs" in said(tree.study(lambda reading: plan(reading, profile="pinned")), CODE)
+    assert tree.visits == 1
