@@ -8,7 +8,7 @@ export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.build/collections
 export OPENSHIFT_CRDS ?= $(wildcard $(CURDIR)/../shared/data/openshift-crds)
 export INSTALLER_NODES ?= $(wildcard $(CURDIR)/../shared/data/installers)
 
-.PHONY: test demo setup lock generate lint test-unit test-packaging test-differential test-versions bench
+.PHONY: test demo setup lock generate lint test-unit test-packaging test-differential test-versions test-browser bench
 .NOTPARALLEL:
 
 test: lint test-unit test-packaging test-differential test-scenarios
@@ -53,12 +53,16 @@ test-packaging: setup
 test-versions: setup
 	pytest -q tests/versions
 
+# The report's page in a real browser. It needs Chromium on the PATH (Debian: chromium), or its path in CHROMIUM.
+test-browser: setup
+	pytest -q tests/browser
+
 # Our predictions against real kubelets and the real scheduler.
 test-differential: setup
 	pytest -q tests/differential
 
 # Every benchmark runs, and a missed target fails at the end.
-BENCHMARKS ?= rollout fleet planning live_planning scheduler
+BENCHMARKS ?= rollout fleet explain planning live_planning scheduler
 bench: setup
 	@status=0; for name in $(BENCHMARKS); do python -m benchmarks.$$name || status=1; done; exit $$status
 

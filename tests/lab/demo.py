@@ -1,4 +1,4 @@
-"""`make demo`: three busy workers go from the policy `none` to `static`."""
+"""`make demo`: three busy workers go from the policy `none` to `static`, and two pods are explained."""
 
 import subprocess
 import sys
@@ -11,34 +11,38 @@ ROLLOUT = [
     *("ansible-playbook", "nodeops.cpu_manager.rollout", "-e", "cpu_manager_hosts=workers"),
     *("-e", "cpu_manager_policy=static", "-e", "cpu_manager_reserved_cpus=0"),
 ]
+EXPLAIN = ["ansible-playbook", "nodeops.cpu_manager.explain", "-e"]
 
 
 def say(text: str) -> None:
     print(f"\n=== {text}", flush=True)
 
 
-def roll_out(site: Site) -> str:
-    print(f"$ {' '.join(ROLLOUT)}", flush=True)
+def play(site: Site, command: list[str]) -> str:
+    print(f"$ {' '.join(command)}", flush=True)
     lines = []
     with site.network():
         process = subprocess.Popen(
-            ROLLOUT, env=site.environment(), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+            command, env=site.environment(), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         )
     for line in map(bytes.decode, process.stdout or ()):
         print(line, end="", flush=True)
         lines.append(line)
     if process.wait() != 0:
-        raise LabError("The rollout failed.")
+        raise LabError(f"{command[1]} failed.")
     return "".join(lines)
 
 
-def show_pinning(site: Site) -> None:
-    site.apply(workloads.deployment("pinned", cpu=2, guaranteed=True), wait=True)
-    (pod,) = site.pods("pinned")
-    node = site.node(pod["spec"]["nodeName"])
-    state = node.cpu_manager_state()
-    (cpus,) = state["entries"][pod["metadata"]["uid"]].values()
-    print(f"On {node.name} the kubelet gave the pod CPUs {cpus} for itself; all others share {state['defaultCpuSet']}.")
+def explain_two_pods(site: Site) -> None:
+    proxy = {**workloads.pod_spec(cpu="100m")["containers"][0], "name": "proxy", "restartPolicy": "Always"}
+    site.apply(
+        workloads.pod("db", cpu=2, guaranteed=True),
+        workloads.pod("cache", cpu=2, guaranteed=True, initContainers=[proxy]),
+        wait=True,
+    )
+    told = play(site, [*EXPLAIN, f"cpu_manager_pods={site.namespace}/db,{site.namespace}/cache"])
+    if "1 not pinned, 1 pinned" not in told:
+        raise LabError("One pod should be pinned, and the other not.")
     print("A sandbox has no cgroups, so this is the kubelet's assignment. `make test-guest` shows the kernel pin it.")
 
 
@@ -51,13 +55,12 @@ def main() -> None:
         site.apply(workloads.deployment("web", 6, cpu="500m"), workloads.budget("web", min_available=5), wait=True)
         print(site.kubectl("get", "nodes,pods", "-o", "wide"))
         say("Rolling out the static policy")
-        roll_out(site)
-        say("Starting a Guaranteed pod of 2 CPUs")
-        show_pinning(site)
+        play(site, ROLLOUT)
         say("The same command again")
-        if roll_out(site).count("changed=0") < len(site.nodes):
+        if play(site, ROLLOUT).count("changed=0") < len(site.nodes):
             raise LabError("The second run changed something.")
-        say("Cleaning up")
+        say("Starting two pods of 2 CPUs, one of them with a sidecar. Are they pinned?")
+        explain_two_pods(site)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from fractions import Fraction
+from itertools import groupby
 from typing import NamedTuple
 
 from .._cluster.client import Json
@@ -46,13 +47,15 @@ def causes_of(manifest: Json, view: NodeView, has_pool: bool = False) -> list[Fi
 def edits_to_pin(manifest: Json, step: int) -> list[Edit]:
     """They make each container Guaranteed, and at least one that keeps running ask for a multiple of `step` CPUs."""
     pod = read_pod(manifest, "")
-    asked = {name: dict(amounts).get("cpu", 0) for name, _, amounts in pod.containers}
+    shortfalls = shortfalls_of(manifest["spec"], manifest.get("status") or {})
+    limits = {each.container: math.ceil(each.limit * 1000) for each in shortfalls if each.resource == "cpu"}
+    asked = {name: dict(amounts).get("cpu") or limits.get(name, 0) for name, _, amounts in pod.containers}
     lasting = [name for name, kind, _ in pod.containers if kind != "init"]
     whole = [name for name, amount in asked.items() if amount and amount % 1000 == 0]
     to_pin = whole if set(whole) & set(lasting) else [*whole, max(lasting, key=asked.__getitem__)]
     rounded = {name: cpus for name in to_pin if (cpus := _rounded_up(asked[name], step)) * 1000 != asked[name]}
     edits = {(name, "cpu"): Edit(name, "cpu", str(cpus)) for name, cpus in rounded.items()}
-    for each in shortfalls_of(manifest["spec"], manifest.get("status") or {}):
+    for each in shortfalls:
         # A CPU limit costs nothing to lower. A lower memory limit could get the container killed.
         amount = (each.request or each.limit) if each.resource == "cpu" else (each.limit or each.request)
         edit = Edit(each.container, each.resource, _quantity(each.resource, amount) if amount else None)
@@ -104,16 +107,22 @@ def _not_guaranteed(manifest: Json, pod: Pod) -> str:
         cause = "its spec.resources lacks a CPU or memory limit, or requests less"
     else:
         shortfalls = shortfalls_of(manifest["spec"], status)
-        cause = "; ".join(map(_shortfall, shortfalls)) or "it was given that class when it was created"
+        by_container = groupby(shortfalls, key=lambda each: each.container)
+        cause = (
+            "; ".join(_shortfalls(list(own)) for _, own in by_container)
+            or "it was given that class when it was created"
+        )
     return f"The pod is {status['qosClass'] + ', ' if status.get('qosClass') else ''}not Guaranteed: {cause}."
 
 
-def _shortfall(each: Shortfall) -> str:
-    who, resource = f"the {KINDS[each.kind]} {each.container}", _RESOURCES[each.resource]
-    if not each.limit:
-        return f"{who} has no {resource} limit"
-    request, limit = (_quantity(each.resource, amount) for amount in (each.request, each.limit))
-    return f"{who} requests {request} {resource} with a limit of {limit}"
+def _shortfalls(own: list[Shortfall]) -> str:
+    """Of one container."""
+    unlimited = " or ".join(_RESOURCES[each.resource] for each in own if not each.limit)
+    parts = [f"has no {unlimited} limit"] if unlimited else []
+    for each in (each for each in own if each.limit):
+        request, limit = (_quantity(each.resource, amount) for amount in (each.request, each.limit))
+        parts.append(f"requests {request} {_RESOURCES[each.resource]} with a limit of {limit}")
+    return f"the {KINDS[own[0].kind]} {own[0].container} {joined(parts)}"
 
 
 def _spelled(edit: Edit) -> str:

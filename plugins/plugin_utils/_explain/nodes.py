@@ -38,6 +38,7 @@ class NodeView:
     rules: Rules
     settings: Settings | None = None
     reading: Reading | None = None
+    allocatable_millicores: int | None = None
 
     @property
     def cpu_state(self) -> CpuState | None:
@@ -66,7 +67,7 @@ class NodeView:
             "audited",
             self.reading.flavor.name,
             str(self.reading.inputs.version),
-            before=NodeFigures(self.settings, reserved, allocatable_millicores(self.settings, self.rules.topology)),
+            before=NodeFigures(self.settings, reserved, self.allocatable_millicores),
             cpus=self.rules.topology.rows,
             exclusive=exclusive(self.reading),
         )
@@ -88,7 +89,11 @@ def view_of(api: ApiClient, node: Json, reading: Reading | None) -> NodeView:
     if reading:
         if settings is None:
             settings = reading.running.settings if reading.running else reading.settings
-        return NodeView(name, _rules(reading.inputs.version, settings, reading.snapshot.machine), settings, reading)
+        try:
+            rules = _rules(reading.inputs.version, settings, reading.snapshot.machine)
+            return NodeView(name, rules, settings, reading, allocatable_millicores(settings, rules.topology))
+        except CpuManagerError:
+            return unknown_node(name)  # no kubelet runs with these settings
     if settings is None:
         return unknown_node(name)
     cpus = max(millicores(status.get("capacity", {}).get("cpu", 1)) // 1000, 1)

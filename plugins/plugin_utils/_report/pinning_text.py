@@ -114,7 +114,7 @@ def fit_rows(workload: WorkloadReport) -> list[FitRow]:
 
 def pin_text(pin: FuturePin) -> str:
     risk = "; a drain can also send it to a node without the static policy" if pin["may_land_unpinned"] else ""
-    return f"{counted(pin['pods'], 'pod')} with {counted(pin['cpus_each'], 'CPU')} each{risk}"
+    return f"{counted(pin['pods'], 'pod')} with {counted(pin['cpus_each'], 'CPU')}{' each' * (pin['pods'] > 1)}{risk}"
 
 
 def pool_text(outlook: Outlook) -> str:

@@ -11,17 +11,22 @@ from .model import Report
 from .pinning import PodReport
 from .pinning_text import pods_in_order
 
+MAX_MAPS = 100
+
 
 @dataclass(frozen=True)
 class PodView:
     report: PodReport
-    cpu_map: CpuMap | None  # None if its node was not read
+    cpu_map: CpuMap | None  # None if its node was not read, and past MAX_MAPS
     marks: dict[int, str]  # the CSS classes of a CPU
 
 
 def pod_views(report: Report) -> list[PodView]:
     maps = {node.node: cpu_map_of(node) for node in report.nodes if report.pods and node.cpus}
-    return [PodView(pod, maps.get(pod["node"]), _marks(pod)) for pod in pods_in_order(report.pods)]
+    return [
+        PodView(pod, maps.get(pod["node"]) if number < MAX_MAPS else None, _marks(pod))
+        for number, pod in enumerate(pods_in_order(report.pods))
+    ]
 
 
 def _marks(pod: PodReport) -> dict[int, str]:
