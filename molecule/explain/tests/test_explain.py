@@ -74,19 +74,11 @@ def answers(site):
         ],
         workloads.pod("waiting", cpu=30),
     )
-    site.kubectl(
-        "patch",
-        "pod/resized",
-        "--subresource=resize",
-        "--patch",
-        json.dumps(
-            {"spec": {"containers": [{"name": "app", "resources": {"limits": {"cpu": "4"}, "requests": {"cpu": "4"}}}]}}
-        ),
-    )
+    larger = {"name": "app", "resources": {"limits": {"cpu": "4"}, "requests": {"cpu": "4"}}}
+    site.kubectl("patch", "pod/resized", "--subresource=resize", "-p", json.dumps({"spec": {"containers": [larger]}}))
     wait_until(lambda: "Infeasible" in str(site.get("pod", "resized")["status"]), "the refusal of the resize")
     wait_until(lambda: all(site.get("pod", name)["status"]["phase"] == "Failed" for name in REJECTED), "rejections")
-    with nothing_changes(site):
-        return pods_of(explain(site, f"{places.SITE_LABEL}={site.name}"))
+    return pods_of(explain(site, f"{places.SITE_LABEL}={site.name}"))
 
 
 @pytest.mark.parametrize(
@@ -128,7 +120,8 @@ def test_what_is_called_pinned_is_what_the_kubelet_has_pinned(site, answers):
 
 
 def test_a_correct_pod_gets_a_short_yes_from_one_visit_to_its_own_node(site, answers):
-    result = explain(site, f"{site.namespace}/fine", "-vvv", ansible_python_interpreter="/usr/bin/python3")
+    with nothing_changes(site, site.node("static")):
+        result = explain(site, f"{site.namespace}/fine", "-vvv", ansible_python_interpreter="/usr/bin/python3")
     assert pods_of(result)["fine"]["verdict"] == "pinned" and report_of(result)["findings"] == []
     assert f"\n{site.namespace}/fine on {site.node('static').node_name}: pinned\n  app has CPUs " in result.output
     assert module_runs(site, result) == {"plain": 0, "static": 1, "cores": 0, "numa": 0}

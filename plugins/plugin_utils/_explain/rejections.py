@@ -49,7 +49,9 @@ def why_rejected(reason: str, pod: Pod, view: NodeView, managers: Managers) -> T
 
     wanted = f"It needs {counted(claims.total_cpus, 'exclusive CPU')}"
     if claims.total_cpus > managers.room:
-        return Told(f"{wanted}. {_free_cpus(view, managers)}", f"Ask for at most {managers.room}, {_ELSEWHERE}.")
+        most = managers.room // step * step
+        remedy = f"Ask for at most {most}" if most else "Take a pinned pod off the node"
+        return Told(f"{wanted}. {_free_cpus(view, managers)}", f"{remedy}, {_ELSEWHERE}.")
     memory = dict(claims.total_memory or ()) if view.rules.memory is not None else {}
     if claims.total_memory is None and view.rules.memory is not None:
         message = "The Static memory manager cannot read a request that is no whole number of bytes."
