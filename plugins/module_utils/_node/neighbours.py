@@ -18,6 +18,7 @@ if MYPY:
     from typing import Any, Callable
 
 _UNIT = re.compile(r"/([^/]+\.(?:service|scope))(?=/|$)")
+_POD = re.compile(r"kubepods.*pod([0-9a-f_-]{32,36})\b")  # systemd's cgroups have _ for -
 _ALLOWED = re.compile(r"^Cpus_allowed_list:\s*(\S+)", re.MULTILINE)
 _KERNEL_THREAD = 0x00200000  # PF_KTHREAD
 # Fields of /proc/PID/stat, counted from the one after the name.
@@ -68,7 +69,8 @@ def _read_threads(root, containers):
                 quota = _quota(root, cgroup_paths(cgroups), ids[0])
                 quotas[ids[0]] = dict(quota, pod_uid=container["pod_uid"], container=container["container"])
         else:
-            owner = _owner_on_host(process, cgroups) + ("",)
+            pod = _POD.search(cgroups)
+            owner = _owner_without_container(process, cgroups) + (pod.group(1).replace("_", "-") if pod else "",)
         for thread in list_directory(process + "/task"):
             directory = "%s/task/%s" % (process, thread)
             allowed = _ALLOWED.search(read_kernel_value(directory + "/status"))
@@ -77,7 +79,7 @@ def _read_threads(root, containers):
     return threads, list(quotas.values())
 
 
-def _owner_on_host(process, cgroups):
+def _owner_without_container(process, cgroups):
     # type: (str, str) -> tuple[str, str]
     name, fields = _stat(process)
     if fields and int(fields[_FLAGS]) & _KERNEL_THREAD:

@@ -131,7 +131,10 @@ def _is_own(threads: Mapping[str, object], key: str, name: str) -> bool:
 
 
 def _without(seen: Neighbours, key: str, name: str) -> Neighbours:
-    return {**seen, "threads": [each for each in seen["threads"] if not _is_own(each, key, name)]}
+    """A process of the pod that no container claims is its pause process, or that of a runtime without log links."""
+    own = [each for each in seen["threads"] if each["pod_uid"] == key]
+    own = [each for each in own if each["kind"] == "process" or _is_own(each, key, name)]
+    return {**seen, "threads": [each for each in seen["threads"] if each not in own]}
 
 
 def _quota(seen: Neighbours, key: str, name: str) -> QuotaReport | None:

@@ -73,7 +73,7 @@ class Threads(TypedDict):
 
     kind: Literal["service", "container", "process", "kernel"]
     name: str  # the unit, NAMESPACE/POD/CONTAINER, or else the program
-    pod_uid: str  # of a container
+    pod_uid: str  # empty outside pods
     cpus: str
     count: int
     millicores: int  # used while they were watched

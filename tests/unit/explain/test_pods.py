@@ -39,6 +39,7 @@ def interrupt(cpu, rate):
 def test_idle_neighbours_and_busy_ones_elsewhere_are_no_finding():
     others = [
         threads("container", "shop/db/main", "1,5", 2000),
+        {**threads("process", "postgres", "1,5", 2000), "pod_uid": "db"},
         threads("service", "cron.service", "0-7", 10),
         threads("service", "backup.service", "0,4", 900),
     ]

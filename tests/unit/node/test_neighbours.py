@@ -113,6 +113,13 @@ def test_who_may_run_on_some_cpus_and_how_busy_it_is(tree):
     assert seen["isolated"] == "3"
 
 
+def test_a_process_that_no_container_claims_is_still_known_by_its_pod(tree):
+    uid = "0f1e2d3c-4b5a-6978-8796-a5b4c3d2e1f0"
+    tree.process(-60, "pause", f"/kubepods.slice/kubepods-pod{uid.replace('-', '_')}.slice/crio-{'c' * 64}.scope", "0")
+    (pause,) = (each for each in tree.watched()["threads"] if each["name"] == "pause")
+    assert (pause["kind"], pause["pod_uid"]) == ("process", uid)
+
+
 def test_the_quota_and_its_throttling(tree):
     (quota,) = tree.watched()["quotas"]
     assert (quota["millicores"], quota["periods"], quota["throttled_periods"]) == (2000, 200, 7)
