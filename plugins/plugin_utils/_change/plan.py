@@ -11,16 +11,7 @@ from .._common.errors import CpuManagerError, Refused
 from .._common.findings import Code, Finding, errors_in
 from .._kubelet.cpuset import format_cpuset
 from .._kubelet.no_effect import no_effect_findings
-from .._kubelet.settings import (
-    DEFAULTS,
-    FIELDS,
-    PERIOD,
-    Settings,
-    is_zero_period,
-    merge_settings,
-    needed_changes,
-    same_value,
-)
+from .._kubelet.settings import FIELDS, Settings, merge_settings, needed_changes, same_value
 from .._kubelet.sizing import Sizing, size
 from .._node.flavor import OVERRIDDEN, Edit
 from .._node.protocol import Switch
@@ -100,8 +91,6 @@ def plan_change(before: Reading, wanted: Wanted) -> Change:
     requested = dict(wanted.settings)
     if "cpuManagerPolicy" in requested and same_value("cpuManagerPolicy", requested["cpuManagerPolicy"], "none"):
         requested.pop("cpuManagerPolicyOptions", None)  # they would be fatal; `needed_changes` removes any
-    if is_zero_period(requested) and not is_zero_period(before.settings):
-        requested[PERIOD] = DEFAULTS[PERIOD]  # as a flag zero would stay zero, and the kubelet would never pause
     if wanted.reserved_cores:
         topology = before.edited(hardware).topology
         requested["reservedSystemCPUs"] = format_cpuset(topology.first_cores(wanted.reserved_cores))

@@ -17,7 +17,7 @@ from .flags import last_value, parse_flags
 from .gates import dependency_findings, gate_enabled, gate_findings
 from .known_flags import LIFETIMES
 from .limits import require_few
-from .settings import PERIOD, is_zero_period
+from .settings import same_value
 from .version import Version
 
 DROP_INS_UNSUPPORTED = Code("drop_ins_unsupported", "error", "This kubelet cannot use a drop-in directory as it is.")
@@ -29,6 +29,7 @@ EMPTY_LIST_LOST = Code(
 OLDEST_MINOR, NEWEST_MINOR = 9, 37
 DROP_IN_VARIABLE = "KUBELET_CONFIG_DROPIN_DIR_ALPHA"
 _GIVE_UP_DROP_INS = "By hand, move what the drop-ins set to the main file, and then remove --config-dir."
+_PERIOD = "cpuManagerReconcilePeriod"
 _DEFAULT_EVICTION = {"memory.available": "100Mi"}
 
 
@@ -205,8 +206,8 @@ class _Layers:
     def _apply_defaults(self) -> None:
         self.values = {name: value for name, value in self.values.items() if name not in DEFAULTS or value != ""}
         # kubeadm writes zero. As a flag, which comes after this, zero stays zero.
-        if is_zero_period(self.values):
-            self.values[PERIOD] = DEFAULTS[PERIOD]
+        if same_value(_PERIOD, self.values.get(_PERIOD), "0s"):
+            self.values[_PERIOD] = DEFAULTS[_PERIOD]
         # From 1.32 defaulting checks the gates, before a later source can correct them.
         if self.minor >= 32:
             self._judge_gates()

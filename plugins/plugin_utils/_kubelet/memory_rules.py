@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
 from typing import Any
 
 from .._common.errors import CpuManagerError
@@ -19,7 +20,7 @@ from .machine import Machine
 from .memory_checkpoint import Block, MemoryState, restore_memory_state
 from .quantity import format_bytes, parse_quantity
 from .remedies import set_to
-from .reservation import eviction_bytes, reserved_memory_bytes
+from .reservation import amounts_with_part_of_a_byte, eviction_bytes, reserved_memory_bytes
 
 RESERVED_MEMORY_INVALID = Code("reserved_memory_invalid", "error", "An entry of reservedMemory cannot be used.")
 RESERVED_MEMORY_SUM = Code("reserved_memory_sum", "error", "reservedMemory does not add up to the other reservations.")
@@ -116,7 +117,9 @@ def _static_findings(effective: Effective, machine: Machine, kept: int | None) -
     for resource in totals:
         message = f"{subject} names {shown(resource)}, which kubeReserved and systemReserved cannot match."
         yield RESERVED_MEMORY_SUM.finding(message, remedy)
-    if kept is None and memory > 0:
+    if kept is not None and (uneven := amounts_with_part_of_a_byte(effective)):
+        yield _part_of_a_byte(uneven)
+    elif kept is None and memory > 0:
         message = f"{subject} must equal {_SUM}, and that threshold is a share of the machine's memory."
         yield MEMORY_UNKNOWN.finding(message, "Have it judged with the size of the node's memory.")
     elif memory != kept or memory <= 0:
@@ -133,6 +136,18 @@ def _static_findings(effective: Effective, machine: Machine, kept: int | None) -
             " its own memory_manager_state at its next start.",
             f"Keep each Guaranteed container's memory within one NUMA node until the kubelet is 1.{_GROUPS_SINCE}.",
         )
+
+
+def _part_of_a_byte(amounts: Mapping[str, Fraction]) -> Finding:
+    """The kubelet compares the sums exactly, and takes only whole bytes in reservedMemory."""
+    rounded = {name: f"{math.ceil(amount / 2**20)}Mi" for name, amount in amounts.items()}
+    threshold = rounded.pop("evictionHard.memory.available", None)
+    steps = [set_to(rounded)] if rounded else []
+    steps += [f"By hand, make the hard eviction threshold memory.available {threshold}."] if threshold else []
+    return RESERVED_MEMORY_SUM.finding(
+        f"There is a part of a byte in {' and '.join(amounts)}, so no reservedMemory can equal {_SUM}.",
+        f"{' '.join(steps)} reservedMemory must then add up to the new sum.",
+    )
 
 
 def check_memory_state(text: str | None, path: str, effective: Effective, machine: Machine) -> list[Finding]:

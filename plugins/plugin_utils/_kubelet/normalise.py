@@ -10,10 +10,20 @@ from typing import Any
 from .._common.errors import CpuManagerError
 from .._common.wording import nearest, shown, squashed
 from .cpuset import format_cpuset, parse_cpuset
-from .fields import CHOICES, FIELDS, FLAG_OF_FIELD, OPTION_FIELDS, RESERVABLE, RESERVATION_FIELDS, Settings, go_boolean
+from .fields import (
+    CHOICES,
+    DEFAULTS,
+    FIELDS,
+    FLAG_OF_FIELD,
+    OPTION_FIELDS,
+    RESERVABLE,
+    RESERVATION_FIELDS,
+    Settings,
+    go_boolean,
+)
 from .flags import parse_pairs, parse_reserved_memory
 from .limits import require_few, require_small
-from .quantity import parse_duration, parse_quantity
+from .quantity import format_bytes, parse_duration, parse_quantity
 
 # Names and values end up in flags, unit files and shell variables, so nothing else may be in them.
 _WORD = re.compile(r"[A-Za-z0-9][A-Za-z0-9._/-]{0,200}")
@@ -128,9 +138,11 @@ def _period(value: Any) -> str:
     text = value.strip().lower() if isinstance(value, str) else value
     if isinstance(text, int | float | str) and re.fullmatch(r"[0-9]+(\.[0-9]+)?", str(text)):
         text = f"{text}s"
-    if parse_duration(text) <= 0:
-        raise CpuManagerError(f"{shown(value)} is not above zero.", 'Use a period such as "10s".')
-    return text
+    seconds = parse_duration(text)
+    if seconds < 0:
+        raise CpuManagerError(f"{shown(value)} is below zero.", 'Use a period such as "10s".')
+    # In a file zero stands for the default. As a flag it would stay zero, and the kubelet would never pause.
+    return text if seconds else DEFAULTS["cpuManagerReconcilePeriod"]
 
 
 def _reserved_memory(value: Any) -> list[dict[str, Any]]:
@@ -143,10 +155,16 @@ def _reserved_memory(value: Any) -> list[dict[str, Any]]:
     return [
         {
             "numaNode": int(item["numaNode"]),
-            "limits": {_word(resource): _amount(amount) for resource, amount in item["limits"].items()},
+            "limits": {_word(resource): _without_point(_amount(amount)) for resource, amount in item["limits"].items()},
         }
         for item in items
     ]
+
+
+def _without_point(amount: str) -> str:
+    """The Static memory manager stops the kubelet over 1.5Gi, and takes 1536Mi."""
+    exact = parse_quantity(amount)
+    return format_bytes(int(exact)) if "." in amount and exact.denominator == 1 else amount
 
 
 def _is_numa_reservation(item: Any) -> bool:

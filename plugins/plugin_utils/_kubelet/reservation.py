@@ -35,6 +35,17 @@ def reserved_memory_bytes(effective: Effective, memory_bytes: int | None = None)
     return None if threshold is None else math.ceil(_reserved(effective.config, "memory") + threshold)
 
 
+def amounts_with_part_of_a_byte(effective: Effective) -> dict[str, Fraction]:
+    """Such as 0.3Gi. Empty if the reserved memory comes to whole bytes, which a percentage always does."""
+    config = effective.config
+    amounts = {f"{field}.memory": _reserved({field: config.get(field)}, "memory") for field in RESERVATION_FIELDS}
+    threshold = eviction_bytes(config.get("evictionHard", {}).get("memory.available"), None)
+    amounts["evictionHard.memory.available"] = threshold or Fraction(0)
+    if sum(amounts.values(), Fraction(0)).denominator == 1:
+        return {}
+    return {name: amount for name, amount in amounts.items() if amount.denominator != 1}
+
+
 def eviction_bytes(threshold: str | None, memory_bytes: int | None) -> Fraction | None:
     if threshold is None or threshold in ("0%", "100%"):
         return Fraction(0)

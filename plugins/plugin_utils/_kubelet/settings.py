@@ -16,18 +16,14 @@ from .quantity import parse_duration, parse_quantity
 __all__ = [
     "DEFAULTS",
     "FIELDS",
-    "PERIOD",
     "Settings",
     "configz_differences",
-    "is_zero_period",
     "merge_settings",
     "needed_changes",
     "normalise_settings",
     "same_value",
     "settings_from_configz",
 ]
-
-PERIOD = "cpuManagerReconcilePeriod"
 
 
 def merge_settings(current: Mapping[str, Any], patch: Mapping[str, Any]) -> Settings:
@@ -47,10 +43,6 @@ def merge_settings(current: Mapping[str, Any], patch: Mapping[str, Any]) -> Sett
 def same_value(field: str, a: Any, b: Any) -> bool:
     """Would the kubelet act the same on both? A value that it refuses equals only itself."""
     return _meaning(field, a) == _meaning(field, b)
-
-
-def is_zero_period(settings: Mapping[str, Any]) -> bool:
-    return same_value(PERIOD, settings.get(PERIOD), "0s")
 
 
 def needed_changes(current: Mapping[str, Any], wanted: Mapping[str, Any]) -> Settings:
@@ -94,8 +86,6 @@ def _differing(current: Mapping[str, Any], wanted: Mapping[str, Any]) -> Setting
             keys = {key: item for key, item in value.items() if not _same_item(field, key, found.get(key), item)}
             if keys:
                 changes[field] = keys
-        elif field == PERIOD and is_zero_period(wanted) and same_value(field, current.get(field), None):
-            continue  # in a KubeletConfiguration zero asks for the default
         elif not same_value(field, current.get(field), value):
             changes[field] = value
     return copy.deepcopy(changes)
@@ -118,7 +108,7 @@ def _meaning(field: str, value: Any) -> Any:
         value = DEFAULTS.get(field, "")
     if field == "reservedSystemCPUs":
         return _parsed(parse_cpuset, value)
-    if field == PERIOD:
+    if field == "cpuManagerReconcilePeriod":
         return _parsed(parse_duration, value)
     return _literal(value)
 

@@ -103,7 +103,7 @@ def _config(chance):
     return _some_of(
         chance,
         kubeReserved=[None, None, {"cpu": "200m", "memory": "1G"}, {"cpu": "2500m"}],
-        systemReserved=[None, None, {"memory": "1500Mi"}, {"cpu": "500m", "memory": "0.3Gi"}],
+        systemReserved=[None, None, {"memory": "1500Mi"}, {"cpu": "500m", "memory": "0.75Gi"}],
         evictionHard=[None, None, {"nodefs.available": "1%"}, *thresholds],
         reservedSystemCPUs=[None, None, None, "0"],
     )

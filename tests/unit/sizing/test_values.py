@@ -131,6 +131,15 @@ def test_a_percentage_is_taken_of_the_nodes_memory_with_a_warning():
     assert "does not start" in said(change, "reserved_memory_fragile")
 
 
+def test_a_part_of_a_byte_is_refused_with_a_remedy_that_works():
+    reading = node(TWO_SOCKETS, {"systemReserved": {"memory": "0.3Gi"}})
+    verdict = plan(reading, profile="numa").after.verdict
+    assert verdict.starts is False
+    assert any('Set systemReserved.memory to "308Mi"' in finding.remedy for finding in verdict.findings)
+    assert plan(reading, profile="numa", system_reserved="memory=308Mi").after.verdict.starts
+    assert plan(reading, profile="pinned").after.verdict.starts
+
+
 def test_a_numa_node_that_huge_pages_fill_holds_no_share():
     config = {"kubeReserved": {"memory": "3996Mi"}}
     assert memory_of(plan(node(TWO_SOCKETS, config, huge_gib={0: 15}), **STATIC_MEMORY)) == {1: "4Gi"}
