@@ -19,7 +19,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: cpu-manager}
 rules:
-  # Cordon and drain.
+  # Cordon, drain and cpu_manager_node_label.
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   # The capacity check, what became of the pods, and `explain`.
@@ -44,7 +44,22 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cpu-mana
 subjects:
   - {kind: ServiceAccount, name: cpu-manager, namespace: cpu-manager}
 ---
+# Events on the Nodes, which Kubernetes keeps in `default`. Without this, the report warns that they are missing.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: cpu-manager-events, namespace: default}
+rules:
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: cpu-manager-events, namespace: default}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: cpu-manager-events}
+subjects:
+  - {kind: ServiceAccount, name: cpu-manager, namespace: cpu-manager}
+---
 # The rollout's lock, in cpu_manager_lock_namespace. RBAC cannot limit `create` by name.
+# The `stop` playbook needs nothing but `get` and `update` on it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: cpu-manager-lock, namespace: kube-system}

@@ -9,6 +9,7 @@ import yaml
 from ansible.utils.display import Display
 
 from ..plugin_utils._actions.base import Action
+from ..plugin_utils._actions.permissions import PERMISSIONS_SPEC, permissions_in
 from ..plugin_utils._common.errors import CpuManagerError
 from ..plugin_utils._distributions.file_formats import FORMATS, choose_format
 from ..plugin_utils._formats import env_file
@@ -25,12 +26,14 @@ class ActionModule(Action):
         "variable": {"type": "str"},
         "backup": {"type": "bool", "default": False},
         "create": {"type": "bool", "default": False},
+        **PERMISSIONS_SPEC,
     }
 
     def perform(self, options: dict[str, Any]) -> dict[str, Any]:
         path = options["path"]
         patch = _patch(options["settings"])
-        found = calls.read_file(self, path)
+        permissions = permissions_in(options)
+        found = calls.read_file(self, path, permissions)
         if not found["exists"] and not options["create"]:
             raise CpuManagerError(f"{path} does not exist.", "Correct `path`, or set `create: true`.")
         text = found["text"] or ""
@@ -38,13 +41,15 @@ class ActionModule(Action):
         editor, extra = FORMATS[name], _variable_option(name, options["variable"])
         edited = editor.patch_text(text, path, patch, **extra)
         before, after = (editor.read_settings(version, path, **extra) for version in (text, edited))
-        result = {"changed": edited != text, "path": path, "format": name, "before": before, "after": after}
+        changed = edited != text or (found["exists"] and found["permissions_differ"])
+        result = {"changed": changed, "path": path, "format": name, "before": before, "after": after}
         if name == "env_file":
             _warn_of_windows_habits(edited, path)
         if edited != text and self.diff_mode:
             result["diff"] = _diff(path, before, after)
-        if edited != text and not self.check_mode:
-            written = calls.write_file(self, path, edited, found["sha256"], options["backup"])
+        if changed and not self.check_mode:
+            backup = options["backup"] and edited != text
+            written = calls.write_file(self, path, edited, found["sha256"], backup, permissions)
             if written["backup_file"]:
                 result["backup_file"] = written["backup_file"]
         return result

@@ -35,6 +35,7 @@ def _information(reading: Reading, wanted: Wanted, version: Version | None) -> d
     topology = reading.topology
     findings = [*verdict.findings, *diagnosis.health(reading), *cpusets.stale_cpusets(reading)]
     return {
+        "node_name": reading.node_name,
         "flavor": reading.flavor.name,
         "version": str(reading.inputs.version),
         "running": not reading.is_down,

@@ -16,6 +16,8 @@ options:
       - V(wave_hosts) gives the hosts to change, in order, and V(wave_sizes) how many of them go in each wave.
       - V(platform_hosts) gives the hosts that Rancher or OpenShift 4 changes.
       - V(halted) gives whether a step has failed.
+      - V(ended_early) gives whether the deadline or the C(stop) playbook has ended the run.
+      - V(hooks) gives the names of the hooks that any host has.
       - V(reporters) gives the hosts that failed in a change, or else one host to print the report.
     type: list
     elements: str

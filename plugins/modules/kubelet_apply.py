@@ -12,6 +12,7 @@ version_added: 0.1.0
 author: nodeops.cpu_manager maintainers
 extends_documentation_fragment:
   - nodeops.cpu_manager.attributes
+  - nodeops.cpu_manager.permissions
   - nodeops.cpu_manager.node
   - nodeops.cpu_manager.node.change
   - nodeops.cpu_manager.settings

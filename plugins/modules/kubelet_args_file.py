@@ -11,6 +11,7 @@ description:
   - Results and diffs hold only the settings that this collection manages, never other text of the file.
 extends_documentation_fragment:
   - nodeops.cpu_manager.attributes
+  - nodeops.cpu_manager.permissions
   - nodeops.cpu_manager.settings
 options:
   path:
@@ -46,6 +47,7 @@ options:
     type: bool
     default: false
 notes:
+  - O(mode), O(owner) and O(group) are also set on a file that exists.
   - This module sees one file. It restarts nothing, does not reload systemd,
     and does not check that the kubelet would start.
   - A kubelet does not start after a change of policy until its state file is reset.

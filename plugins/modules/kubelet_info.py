@@ -36,6 +36,14 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+node_name:
+  description:
+    - The name under which the kubelet registers, from C(--hostname-override) or else the host name.
+    - A cloud provider that is built into the kubelet, as on AWS before 1.27, may choose another.
+  type: str
+  returned: success
+  sample: worker-1
+  version_added: 0.2.0
 flavor:
   description: The distribution that was found.
   type: str

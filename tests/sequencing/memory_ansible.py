@@ -102,7 +102,7 @@ class MemoryTask:
         return {}
 
     def failed_task_name(self):
-        return None
+        return self.variables.get("failed_task")
 
 
 @dataclass
@@ -113,6 +113,7 @@ class Playbook:
     check_mode: bool = False
     before_task: object = lambda name, hosts: None
     around_step: object = lambda step, host: contextlib.nullcontext()
+    users_tasks: object = lambda hook, host: True  # whether they succeed; it gets nodeops_cpu_manager_hook
     output: list = field(default_factory=list)
     failures: dict = field(default_factory=dict)  # the result of each host's failed task
     report: dict | None = None  # as handed to set_stats
@@ -158,9 +159,13 @@ class Playbook:
                 self._task(task, chosen)
 
     def _task(self, task, hosts):
-        if role := task.get("ansible.builtin.import_role"):
+        if role := task.get("ansible.builtin.import_role") or task.get("ansible.builtin.include_role"):
             name = role["name"].rpartition(".")[2]
+            self._play_vars = {**self._play_vars, **task.get("vars", {})}
             self._tasks(load(CHECKOUT / f"roles/{name}/tasks/{role.get('tasks_from', 'main')}.yml"), hosts)
+        elif included := task.get("ansible.builtin.include_tasks"):
+            if "vars" in task:  # otherwise it only parses the file
+                self._run_users_tasks(task, hosts, all_or_none="apply" in included)
         elif "block" in task:
             self._tasks(task["block"], hosts)
             failed = [host for host in hosts if self.failures.pop(host, None)]
@@ -177,6 +182,13 @@ class Playbook:
             for host in hosts[:1] if task.get("run_once") else hosts:
                 self._step(task, arguments, host, hosts if task.get("run_once") else [host])
 
+    def _run_users_tasks(self, task, hosts, all_or_none):
+        hooks = {host: self._render(task["vars"]["nodeops_cpu_manager_hook"], self._variables(host)) for host in hosts}
+        failed = [host for host in hosts if not self.users_tasks(hooks[host], host)]
+        for host in hosts if failed and all_or_none else failed:
+            self.failures[host] = {"msg": "a task of the user's failed"}
+            self._registered[host]["failed_task"] = "The user's" if host in failed else None
+
     def _step(self, task, arguments, host, on_behalf_of):
         variables = self._variables(host)
         options = {key: self._render(value, variables) for key, value in arguments.get("options", {}).items()}
@@ -189,13 +201,14 @@ class Playbook:
             return
         result = done.for_ansible
         self.report = result.get("ansible_stats", {}).get("data", {}).get("nodeops_cpu_manager_report", self.report)
-        if "register" in task:
-            self._registered[host][task["register"]] = result
+        for each in on_behalf_of if "register" in task else ():
+            self._registered[each][task["register"]] = result
         if result.get("failed") and not task.get("ignore_errors"):
             self.failures.update(dict.fromkeys(on_behalf_of, result))
 
     def _variables(self, host):
         return {
+            "inventory_hostname": host,
             "groups": {"all": list(self.machines), "workers": list(self.machines)},
             "ansible_play_hosts_all": self._play_hosts,
             "ansible_play_hosts": self._alive(self._play_hosts),

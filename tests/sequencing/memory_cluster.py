@@ -3,6 +3,7 @@
 import functools
 import marshal
 import re
+from collections import Counter
 from datetime import datetime, timezone
 
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.client import ApiError, ApiUnreachable
@@ -55,7 +56,8 @@ class MemoryCluster:
         self.web_cannot_start = False  # holds for new pods only
         self.static_rejects_web = False
         self.config_maps = {}
-        self.writes = []
+        self.restarts = Counter()  # by pod name
+        self.writes, self.events = [], []
         self.on_request = lambda method, path: None
         self._last_number = 0
         self.nodes = {
@@ -159,6 +161,9 @@ class MemoryCluster:
                 return {"metadata": {"uid": name}, "spec": spec}
             case _, ["configmaps", *name]:
                 return self._config_map(method, name[0] if name else body["metadata"]["name"], body)
+            case "POST", ["events"]:
+                self.events.append(body)
+                return body
             case "GET", ["events" | "poddisruptionbudgets" | "namespaces"]:
                 return {"items": []}
         return None
@@ -245,6 +250,7 @@ class MemoryCluster:
             else:
                 pod["status"] = _status("Running", was_ready or not self.web_cannot_start)
             pod["status"]["containerStatuses"] = [{"name": "main", "containerID": machine.boot_id, "state": {}}]
+            pod["status"]["containerStatuses"][0]["restartCount"] = self.restarts[pod["metadata"]["name"]]
 
 
 @functools.cache

@@ -29,6 +29,19 @@ def _parsed(text):
     return yaml.load(text, yaml.CSafeLoader)
 
 
+def _summed_up(records):
+    files = {}
+    for record in records:
+        for entry in record["files"]:
+            first = files.setdefault(entry["path"], {**entry, "after": entry["before"], "transaction": record["id"]})
+            if entry["before"] != first["after"]:
+                first["edited_before"] = record["id"]
+            first["after"] = entry["after"]
+            if first["after"] == first["before"]:
+                del files[entry["path"]]
+    return list(files.values())
+
+
 class MemoryMachine:
     def __init__(self, name, clock):
         self.name, self.clock = name, clock
@@ -105,7 +118,7 @@ class MemoryMachine:
 
     def _apply(self, request):
         record = {"id": request["id"], "purpose": request["purpose"], "begun_at": self.clock.now}
-        record.update(switches=[], directories=[])
+        record.update(switches=[], directories=[], **({"run": request["run"]} if request["run"] else {}))
         self.journal.append(record)
         edited = [path for path, known in request["inputs"].items() if sha256(self.files.get(path)) != known]
         if edited or self.disk_is_full:
@@ -169,7 +182,11 @@ class MemoryMachine:
 
     def _snapshot(self, request):
         committed = [record for record in self.journal if record["phase"] == "committed" and record["files"]]
+        while any(record.get("run", {}).get("rollback") == "original" for record in committed):
+            committed.pop(0)
         last_change = next((record for record in reversed(committed) if record["purpose"] != "rollback"), None)
+        if last_change and request.get("with_backups") and request["rollback"] == "original":
+            last_change = {**last_change, "files": _summed_up(committed), "states": []}
         kept = [*last_change["files"], *last_change["states"]] if last_change and request.get("with_backups") else []
         texts = {**dict.fromkeys([*_EMPTY["files"], *request["files"], DROP_IN]), **self.files}
         state = "active" if self.running else "activating" if self.wanted else "inactive"

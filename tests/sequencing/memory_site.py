@@ -8,6 +8,11 @@ from .memory_cluster import LOCK, MemoryClock, MemoryCluster
 from .memory_machine import MemoryMachine
 
 STATIC = {"policy": "static", "reserved_cpus": "0"}
+# In memory, `users_tasks` runs in place of the file.
+HOOKS = {
+    f"{hook}_tasks": str(CHECKOUT / "examples/hooks/webhook.yml")
+    for hook in ("before_drain", "before_uncordon", "after_release")
+}
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,11 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._run.steps imp
 from tests.unit.snapshots import STATE
 
 from .memory_ansible import DropHost, Killed
-from .memory_site import STATIC, MemorySite, role_play
+from .memory_site import HOOKS, STATIC, MemorySite, role_play
 
 HOSTS = ("w1", "w2")
 SECRET = "planted-token"
+CONTROLS = {**HOOKS, "canary": "w2", "soak_seconds": 5, "deadline": "9h", "node_label": "pinning=on"}
 
 
 def convert(site):
@@ -37,6 +38,8 @@ OPERATIONS = {
     "rollback": ("rollback", {}, convert, "none"),
     "reboot": ("reboot", {**STATIC, "allow_reboot": True}, None, "static"),
     "explain": ("explain", {"pods": "app=web"}, None, "none"),
+    "stop": ("stop", {}, None, "none"),
+    "with controls": ("rollout", {**STATIC, **CONTROLS}, None, "static"),
     "node role": ([role_play("node", serial=1)], STATIC, None, "static"),
 }
 

@@ -4,8 +4,10 @@ from __future__ import absolute_import, division, print_function
 
 import codecs
 import errno
+import grp
 import hashlib
 import os
+import pwd
 import re
 import stat
 import sys
@@ -143,8 +145,10 @@ class StagedFile(object):
         # The ending keeps the kubelet, systemd and K3s from reading it as a drop-in.
         self.staged = os.path.join(directory, ".%s.nodeops-%s" % (name, tag))
 
-    def prepare(self, content, mode=0o644):
-        # type: (bytes, int) -> None
+    def prepare(self, content, mode=0o644, permissions=None):
+        # type: (bytes, int, dict[str, Any] | None) -> None
+        """`mode` is for a new file only. `permissions` outrank it, and those of the file that is replaced."""
+        wanted = resolved(permissions or {})
         if os.path.exists(self.path) and not os.access(self.path, os.W_OK):
             raise NodeError(
                 "%s is read-only." % self.path, "Make it writable (`become: true`, mount options, `chattr -i`)."
@@ -160,6 +164,7 @@ class StagedFile(object):
                 _copy_attributes(self.path, self.staged)
             else:
                 os.chmod(self.staged, mode)
+            set_permissions(self.staged, wanted)
         except (IOError, OSError) as error:
             self.discard()
             raise from_os_error(error, self.path)
@@ -180,14 +185,42 @@ class StagedFile(object):
             pass  # Nothing reads it, and the next change of this file replaces it.
 
 
-def write_atomically(path, content, mode=0o644):
-    # type: (str, bytes, int) -> None
+def write_atomically(path, content, mode=0o644, permissions=None):
+    # type: (str, bytes, int, dict[str, Any] | None) -> None
     staged = StagedFile(path)
     try:
-        staged.prepare(content, mode)
+        staged.prepare(content, mode, permissions)
         staged.commit()
     finally:
         staged.discard()
+
+
+def resolved(permissions):
+    # type: (dict[str, Any]) -> dict[str, int]
+    """With numbers for the names of `owner` and `group`."""
+    numbers = dict(permissions)
+    for key, look_up in (("owner", pwd.getpwnam), ("group", grp.getgrnam)):
+        if key in permissions:
+            name = native(permissions[key])
+            try:
+                numbers[key] = int(name) if re.match(r"[0-9]{1,9}$", name) else look_up(name)[2]
+            except (KeyError, ValueError, TypeError):
+                raise NodeError("This host does not know the %s %s." % (key, name), "Give another name, or a number.")
+    return numbers
+
+
+def permissions_of(path):
+    # type: (str) -> dict[str, int]
+    status = os.stat(path)
+    return {"mode": stat.S_IMODE(status.st_mode), "owner": status.st_uid, "group": status.st_gid}
+
+
+def set_permissions(path, numbers):
+    # type: (str, dict[str, int]) -> None
+    if "owner" in numbers or "group" in numbers:
+        os.chown(path, numbers.get("owner", -1), numbers.get("group", -1))
+    if "mode" in numbers:
+        os.chmod(path, numbers["mode"])
 
 
 def _copy_attributes(source, target):

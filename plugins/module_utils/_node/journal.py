@@ -10,7 +10,7 @@ import os
 import shutil
 import time
 
-from . import processes
+from . import origin, processes
 from .errors import NodeError
 from .files import (
     decode,
@@ -65,6 +65,11 @@ class Record(object):
         """The files are as before it, whether or not the kubelet then started."""
         phase = self.data["phase"]
         return phase == "rolled_back" or (phase == "rollback_failed" and bool(self.data.get("restored")))
+
+    @property
+    def has_effect(self):
+        # type: () -> bool
+        return self.touched_node and not self.went_back
 
     @property
     def left_half_done(self):
@@ -131,21 +136,9 @@ class Journal(object):
     def find(self, transaction_id):
         # type: (str) -> Record | None
         directory = os.path.join(self._records, transaction_id)
-        content = read_bytes(os.path.join(directory, "record.json"))
-        if content is None:
+        data = _load(directory, VERSION, _REQUIRED_KEYS)
+        if data is None:
             return None
-        damaged = NodeError("%s/record.json is damaged." % directory, "Move that directory away, and run again.")
-        try:
-            data = json.loads(decode(content))
-            version = data["version"]
-        except (ValueError, KeyError, TypeError):
-            raise damaged
-        if version != VERSION:
-            raise NodeError(
-                "%s was written by a newer release (format %s)." % (directory, version), "Upgrade the collection."
-            )
-        if not all(key in data for key in _REQUIRED_KEYS):
-            raise damaged
         for switch in data["switches"]:
             switch.update(_RENAMED_SWITCHES.get(switch["kind"], {}))
         return Record(directory, data)
@@ -156,11 +149,51 @@ class Journal(object):
         taken_back = set()  # type: set[str]
         for record in reversed(self.records()):
             data = record.data
+            if origin.restores_original(data):
+                break
             if record.went_back or data["id"] in taken_back:
                 taken_back.update(data.get("inherits", ()))
             elif record.touched_node and self._is_a_change(record):
                 return record
         return None
+
+    def summed_up(self, last_change, scope):
+        # type: (Record, str) -> tuple[dict[str, Any], dict[str, bytes | None]]
+        """What a rollback of this scope undoes, as one record, and by path the contents that it puts back."""
+        run = last_change.data.get("run")
+        records = [each for each in self.records() if scope == "original" or (run and each.data.get("run") == run)]
+        if scope == "original" or (scope == "last" and len(records) > 1):
+            pruned = self._pruned()
+            summary = pruned.data if scope == "original" else origin.empty(records[0].data["sequence"] - 1)
+            for record in records:
+                origin.add(summary, record.data, record.has_effect)
+            change = origin.as_change(summary, last_change.data)
+            kept_in = [(entry, self.find(entry["transaction"]) or pruned) for entry in change["files"]]
+        else:
+            change = last_change.data
+            kept_in = [(entry, last_change) for entry in change["files"] + change["states"]]
+        return change, {entry["path"]: record.kept(entry["before"]) for entry, record in kept_in}
+
+    def _pruned(self):
+        # type: () -> Record
+        """What the transactions that are gone have left for the way back to the original."""
+        directory = os.path.join(self.directory, "origin")
+        return Record(directory, _load(directory, origin.VERSION, tuple(origin.empty())) or origin.empty())
+
+    def _sum_up_before_pruning(self, records):
+        # type: (list[Record]) -> None
+        pruned, by_id = self._pruned(), {record.data["id"]: record for record in records}
+        for record in records:
+            origin.add(pruned.data, record.data, record.has_effect)
+        make_directories(pruned.directory, 0o700)
+        needed = {"record.json"}
+        for entry in pruned.data["files"].values():
+            needed.add(entry["before"])
+            if entry["before"] and entry["transaction"] in by_id:
+                pruned.keep(read_bytes(by_id[entry["transaction"]].path(entry["before"])))
+        pruned.update()
+        for name in set(list_directory(pruned.directory)) - needed:
+            remove(pruned.path(name))
 
     def _is_a_change(self, record):
         # type: (Record) -> bool
@@ -208,6 +241,9 @@ class Journal(object):
         keep.update(
             record.directory for record in rollbacks[-1:] if last_change and self.has_rollback_after(last_change)
         )
+        going = [number for number, record in enumerate(records) if record.directory not in keep]
+        if going:
+            self._sum_up_before_pruning(records[: going[-1] + 1])
         for name in list_directory(self._records):
             if os.path.join(self._records, name) not in keep:
                 shutil.rmtree(os.path.join(self._records, name), ignore_errors=True)
@@ -228,6 +264,26 @@ class Journal(object):
             yield
         finally:
             os.close(descriptor)
+
+
+def _load(directory, known_version, required_keys):
+    # type: (str, int, tuple[str, ...]) -> dict[str, Any] | None
+    content = read_bytes(os.path.join(directory, "record.json"))
+    if content is None:
+        return None
+    damaged = NodeError("%s/record.json is damaged." % directory, "Move that directory away, and run again.")
+    try:
+        data = json.loads(decode(content))  # type: dict[str, Any]
+        version = data["version"]
+    except (ValueError, KeyError, TypeError):
+        raise damaged
+    if version != known_version:
+        raise NodeError(
+            "%s was written by a newer release (format %s)." % (directory, version), "Upgrade the collection."
+        )
+    if not all(key in data for key in required_keys):
+        raise damaged
+    return data
 
 
 class Busy(NodeError):

@@ -6,7 +6,17 @@ import os
 import time
 
 from .errors import NodeError
-from .files import decode, digest, encode, make_directories, native, read_bytes, write_atomically
+from .files import (
+    decode,
+    digest,
+    encode,
+    make_directories,
+    native,
+    permissions_of,
+    read_bytes,
+    resolved,
+    write_atomically,
+)
 
 MYPY = False
 if MYPY:
@@ -19,7 +29,10 @@ def handle(request):
     content = read_bytes(path)
     if request["action"] == "read":
         text = None if content is None else decode(content)
-        return {"exists": content is not None, "text": text, "sha256": digest(content)}
+        wanted = resolved(request.get("permissions") or {})
+        found = {} if content is None else permissions_of(path)
+        differ = any(found.get(key) != number for key, number in wanted.items())
+        return {"exists": content is not None, "text": text, "sha256": digest(content), "permissions_differ": differ}
 
     if digest(content) != request["sha256"]:
         raise NodeError("%s changed while it was being edited; nothing was written." % path, "Run again.")
@@ -28,5 +41,5 @@ def handle(request):
         backup = "%s.%d.%s~" % (path, os.getpid(), time.strftime("%Y-%m-%d@%H:%M:%S"))
         write_atomically(backup, content, 0o600)
     make_directories(os.path.dirname(path))
-    write_atomically(path, encode(request["text"]))
+    write_atomically(path, encode(request["text"]), permissions=request.get("permissions"))
     return {"backup_file": backup}

@@ -58,7 +58,7 @@ def handle(request):
         reader.read_directory(path)
     for path in request["root_directories"]:
         reader.read_state(path)
-    history = _describe_journal(journal, request.get("with_backups", False))
+    history = _describe_journal(journal, request.get("with_backups", False), request.get("rollback", "each"))
     for path in history["backups"]:
         reader.read(path)
 
@@ -225,20 +225,19 @@ def _versions(reader, units, kubelets, binaries, answers):
     return versions
 
 
-def _describe_journal(journal, with_backups):
-    # type: (Journal, bool) -> dict[str, Any]
+def _describe_journal(journal, with_backups, scope="each"):
+    # type: (Journal, bool, str) -> dict[str, Any]
     records = journal.records()
     last_change = journal.last_change()
-    backups = {}
+    change, backups = last_change.data if last_change else None, {}
     if last_change and with_backups:
-        for entry in last_change.data["files"] + last_change.data["states"]:
-            content = last_change.kept(entry["before"])
-            backups[entry["path"]] = None if content is None else decode(content)
+        change, contents = journal.summed_up(last_change, scope)
+        backups = {path: None if content is None else decode(content) for path, content in contents.items()}
     return {
         "running": any(record.running for record in records),
         "interrupted": [record.data["id"] for record in records if record.left_half_done and not record.running],
         "last": records[-1].data if records else None,
-        "last_change": last_change.data if last_change else None,
+        "last_change": change,
         "rolled_back": bool(last_change and journal.has_rollback_after(last_change)),
         "this_boot": [
             {key: value for key, value in record.data.items() if key not in ("log", "rollback_log")}

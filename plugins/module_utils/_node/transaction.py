@@ -158,8 +158,7 @@ class Transaction(object):
             self._inherit(record)
         data["stopped_units"] = self._units_left_stopped()
         data["sources"] = sorted(request["inputs"])
-        if "settings" in request:
-            data["settings"] = request["settings"]
+        data.update((key, request[key]) for key in ("settings", "run") if request.get(key) is not None)
         data["switches"] += request["switches"]
         for write in request["writes"]:
             self._note_write(write)
@@ -168,7 +167,9 @@ class Transaction(object):
 
         for write in request["writes"]:
             if write["text"] is not None:
-                StagedFile(write["path"]).prepare(encode(write["text"]))
+                staged = StagedFile(write["path"])
+                is_new = not os.path.exists(staged.path)
+                staged.prepare(encode(write["text"]), permissions=write.get("permissions") if is_new else None)
         for entry in data["files"]:
             self._stage_backup(entry)
         for state in request["states"]:

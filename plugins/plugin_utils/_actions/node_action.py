@@ -16,10 +16,12 @@ from .._fleet.node_session import NodeSession, Timeouts
 from .._kubelet.settings import normalise_settings
 from .._node.flavor import Choices
 from .base import Action
+from .permissions import PERMISSIONS_SPEC, permissions_in
 
 FLAVOR_SPEC: dict[str, dict[str, Any]] = {"flavor": {"type": "str", "default": "auto"}, "unit": {"type": "str"}}
 CHANGE_SPEC: dict[str, dict[str, Any]] = {
     **FLAVOR_SPEC,
+    **PERMISSIONS_SPEC,
     "settings": {"type": "dict", "required": True},
     "edit_main_file": {"type": "bool", "default": False},
     "allow_unknown": {"type": "bool", "default": False},
@@ -29,7 +31,7 @@ CHANGE_SPEC: dict[str, dict[str, Any]] = {
 class NodeAction(Action):
     def session(self, options: dict[str, Any], timeouts: Timeouts | None = None) -> NodeSession:
         choices = Choices(options["flavor"].strip().lower(), options["unit"], options.get("edit_main_file", False))
-        return NodeSession(self, all_flavors(), choices, timeouts)
+        return NodeSession(self, all_flavors(), choices, timeouts, permissions=permissions_in(options))
 
     def planned(self, session: NodeSession, options: dict[str, Any]) -> Change:
         wanted = Wanted(normalise_settings(options["settings"]))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._node.protocol import ApplyRequest
+from .._node.protocol import ApplyRequest, Permissions, RunStamp
 from .._node.reading import CPU_STATE, STATE_FILES
 from .plan import Change
 
@@ -19,6 +19,8 @@ def apply_request(
     restart: bool = True,
     reload: bool = True,
     leave_stopped: bool = False,
+    run: RunStamp | None = None,
+    permissions: Permissions | None = None,
 ) -> ApplyRequest:
     """Without `restart` only files change. `rollback` may later undo the purposes "change" and "repair"."""
     before, flavor, snapshot = change.before, change.before.flavor, change.before.snapshot
@@ -31,10 +33,11 @@ def apply_request(
         "id": transaction_id,
         "purpose": purpose,
         "settings": change.requested,
+        "run": run,
         "service": service if restart else None,
         "reload": service if reload and flavor.needs_reload(snapshot, change.paths) else None,
         "inputs": {path: snapshot.sha256(path) for path in sources},
-        "writes": [{"path": path, "text": text} for path, text in change.writes],
+        "writes": [{"path": path, "text": text, "permissions": permissions or {}} for path, text in change.writes],
         "switches": list(change.switches),
         "states": [
             {
@@ -64,6 +67,7 @@ def reset_request(paths: Sequence[str], transaction_id: str) -> ApplyRequest:
         "id": transaction_id,
         "purpose": "reset",
         "settings": {},
+        "run": None,
         "service": None,
         "reload": None,
         "watch": None,

@@ -1,4 +1,4 @@
-"""Planning the way back from our last change, out of the node's own backups."""
+"""Planning the way back from our changes, out of the node's own backups."""
 
 from __future__ import annotations
 
@@ -10,11 +10,12 @@ from .._common.findings import Code
 from .._kubelet.fields import MAP_FIELDS, Settings
 from .._kubelet.settings import needed_changes
 from .._node.flavor import Edit
-from .._node.protocol import Switch
+from .._node.protocol import ContainerSwitch, Record, Switch
 from .._node.reading import Reading
 from .plan import Change, change_from
 
 EDITED_SINCE = Code("edited_since", "error", "A file was edited after our last change, so it is not overwritten.")
+ORIGINAL_LOST = Code("original_lost", "error", "The node's journal no longer reaches back to our first change.")
 NOTHING_TO_UNDO = Code("nothing_to_roll_back", "info", "The node's journal holds no change of ours.")
 
 
@@ -23,12 +24,16 @@ def plan_undo(before: Reading) -> Change:
     snapshot = before.snapshot
     record, backups = snapshot.journal["last_change"], snapshot.journal["backups"]
     if record is None:
-        nothing = NOTHING_TO_UNDO.finding("We have made no change on this node.", "None needed.")
+        nothing = NOTHING_TO_UNDO.finding("No change of ours is left on this node.", "None needed.")
         return Change(before, before, findings=(nothing,))
 
+    _require_whole_history(record)
     for entry in record["files"]:
-        if snapshot.sha256(entry["path"]) not in (entry["before"], entry["after"], entry.get("found", entry["after"])):
-            raise _edited_since(entry["path"], record["id"])
+        now = snapshot.sha256(entry["path"])
+        if now not in (entry["before"], entry["after"], entry.get("found", entry["after"]), *entry.get("ours", ())):
+            raise _edited(entry["path"], f"after our change {record['id']}")
+        if now != entry["before"] and "edited_before" in entry:
+            raise _edited(entry["path"], f"between our changes {entry['transaction']} and {entry['edited_before']}")
     texts = {entry["path"]: backups[entry["path"]] for entry in record["files"]}
 
     edit = Edit(texts) + _switched_back(before, record["switches"])
@@ -55,6 +60,17 @@ def plan_undo(before: Reading) -> Change:
     return replace(change, after=with_old_state, restores=restores)
 
 
+def _require_whole_history(record: Record) -> None:
+    if missing := record.get("missing"):
+        numbers = ", ".join(str(first) if first == last else f"{first} to {last}" for first, last in missing)
+        raise CpuManagerError(
+            f"The node's journal has lost its transactions number {numbers} with their backups, so we cannot tell "
+            "what the original files were. Release 0.1.0 kept only the last 10.",
+            "Roll back only the last change (`each`), or use `rollout` with the original settings.",
+            ORIGINAL_LOST,
+        )
+
+
 def _switched_back(node: Reading, switches: list[Switch]) -> Edit:
     """A change that took over an interrupted one may have switched the same thing twice."""
     settings = {setting.name: setting for setting in node.host_settings}
@@ -62,8 +78,11 @@ def _switched_back(node: Reading, switches: list[Switch]) -> Edit:
     for index, switch in reversed(list(enumerate(switches))):
         if switch["kind"] == "container":
             if overrides := node.flavor.undone(node.snapshot, switch):
-                back = switch.copy()
-                back["before"], back["after"] = switch["after"], switch["before"]
+                if "edited_before" in switch:
+                    raise _edited("The kubelet container", f"before our change {switch['edited_before']}")
+                back = ContainerSwitch(
+                    kind="container", names=switch["names"], before=switch["after"], after=switch["before"]
+                )
                 edit += Edit(switches=(back,), overrides=overrides)
         elif not any(each.get("path") == switch["path"] for each in switches[:index]):
             if switch["setting"] not in settings:
@@ -75,9 +94,9 @@ def _switched_back(node: Reading, switches: list[Switch]) -> Edit:
     return edit
 
 
-def _edited_since(path: str, change_id: str) -> CpuManagerError:
+def _edited(what: str, when: str) -> CpuManagerError:
     return CpuManagerError(
-        f"{path} was edited after our change {change_id}, and going back would lose that edit.",
+        f"{what} was edited {when}, and going back would lose that edit.",
         "Use `rollout` with the earlier settings instead: it changes only those.",
         EDITED_SINCE,
     )

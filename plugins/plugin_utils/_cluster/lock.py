@@ -16,6 +16,7 @@ from .._common.clock import SYSTEM_CLOCK, Clock
 from .._common.errors import CpuManagerError
 from .._common.findings import Code
 from .client import AGENT, ApiClient, ApiError, Json
+from .lock_notes import AnyNote, Note
 from .objects import epoch, namespaced, timestamp
 
 LOCK_HELD = Code("lock_held", "error", "Another rollout holds the cluster's lock.")
@@ -140,7 +141,23 @@ class FleetLock:
         stored = self._api.find(self._path)
         return None if stored is None else self._readable(stored)
 
-    def acquire(self, take_over: bool = False) -> LockRecord | None:
+    def read_note(self, kind: type[AnyNote], run_id: str) -> AnyNote | None:
+        return kind.of_run((self._api.find(self._path) or {}).get("data") or {}, run_id)
+
+    def leave_note(self, note: Note) -> bool:
+        """False if the run that it names does not hold the lock."""
+
+        def attempt() -> bool:
+            stored = self._api.find(self._path)
+            record = None if stored is None else _record_in(stored)
+            if stored is None or record is None or record.holder.run_id != note.run_id:
+                return False
+            self._api.replace(self._path, {**stored, "data": {**stored["data"], **note.as_data()}})
+            return True
+
+        return _swapping(attempt)
+
+    def acquire(self, take_over: bool = False, note: Note | None = None) -> LockRecord | None:
         """Returns the record of another holder that this replaced, if any."""
 
         def attempt() -> LockRecord | None:
@@ -151,7 +168,7 @@ class FleetLock:
                 previous = None
             if previous and not take_over and not previous.is_stale(now):
                 raise self._held(previous, now)
-            self._write(stored, LockRecord(self.holder, now, now + self._ttl))
+            self._write(stored, LockRecord(self.holder, now, now + self._ttl), note.as_data() if note else {})
             return previous
 
         return _swapping(attempt)
@@ -172,18 +189,18 @@ class FleetLock:
                 raise
         self._next_renewal = self._clock.monotonic() + min(self._ttl / 10, LONGEST_RENEWAL_GAP)
 
-    def confirm(self, ttl: float | None = None) -> None:
+    def confirm(self, ttl: float | None = None, shorten: bool = False) -> None:
         """Like `renew`, but it returns only once the API server has said that the lock is ours."""
         wanted = self._ttl if ttl is None else ttl
 
         def attempt() -> None:
             stored = self._api.find(self._path)
             record = None if stored is None else _record_in(stored)
-            if record is None or record.holder != self.holder:
+            if stored is None or record is None or record.holder != self.holder:
                 raise self._lost(record)
             now = self._api.now()
-            if record.expires_at < now + wanted * (0.9 if ttl is None else 1):
-                self._write(stored, replace(record, expires_at=now + wanted))
+            if shorten or record.expires_at < now + wanted * (0.9 if ttl is None else 1):
+                self._write(stored, replace(record, expires_at=now + wanted), stored["data"])
 
         _swapping(attempt)
 
@@ -208,8 +225,8 @@ class FleetLock:
         self._next_renewal = 0.0
         return _swapping(attempt)
 
-    def _write(self, stored: Json | None, record: LockRecord) -> None:
-        data = {"lock": record.to_json()}
+    def _write(self, stored: Json | None, record: LockRecord, notes: Mapping[str, str]) -> None:
+        data = {**notes, "lock": record.to_json()}
         if stored is not None:
             self._api.replace(self._path, {**stored, "data": data})
             return

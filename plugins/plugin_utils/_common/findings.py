@@ -39,3 +39,9 @@ class Code:
 
 def errors_in(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.severity == "error"]
+
+
+def at_least(threshold: str, findings: Iterable[Finding]) -> list[Finding]:
+    """`threshold` is a severity, or "never"."""
+    severities = SEVERITIES[SEVERITIES.index(threshold) :] if threshold in SEVERITIES else ()
+    return [finding for finding in findings if finding.severity in severities]

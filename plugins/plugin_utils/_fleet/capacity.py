@@ -14,6 +14,7 @@ from .._common.findings import Finding, errors_in
 from .._kubelet.admission import rules_of
 from .._kubelet.reservation import reserved_memory_bytes
 from .._node.reading import CPU_STATE, Reading
+from .._planning import Cluster, read_cluster
 from .._planning.interface import NodeChange, Pinning, PlanOptions
 from .._planning.planner import TOO_MANY_DOWN
 from .context import Context
@@ -50,6 +51,14 @@ def _allocatable_memory(reading: Reading) -> int | None:
     return max(0, machine.memory_bytes - reserved - hugepages)
 
 
+def live_cluster(context: Context) -> Cluster:
+    """A Node stays Ready through a crash loop, so what we have seen on the host counts too."""
+    cluster = read_cluster(context.api)
+    for name in cluster.nodes.keys() & set(context.run.known_down):
+        cluster.nodes[name] = replace(cluster.nodes[name], ready=False)
+    return cluster
+
+
 def plan_options(context: Context) -> PlanOptions:
     variables, run = context.variables, context.run
     return PlanOptions(
@@ -57,7 +66,7 @@ def plan_options(context: Context) -> PlanOptions:
         max_nodes=variables.max_nodes,
         max_width=context.task.forks,
         drain=run.drains,
-        fleet=run.fleet,
+        fleet=[*run.fleet, *run.left_out],
         pinned=context.world.store.load("pinned") or {},
         clear_completed=variables.clear_completed,
         down_at_start=run.capacity.down if run.capacity else (),
@@ -76,9 +85,13 @@ def drain_options(variables: Variables) -> DrainOptions:
 
 
 def require_evictable(context: Context, pods: Iterable[Json], platform_drains: bool = False) -> None:
-    options, own = drain_options(context.variables), own_pod(context.task.environment(), context.api)
-    if blockers := drain_blockers(pods, options, own, context.api.now(), platform_drains):
+    if blockers := eviction_blockers(context, pods, platform_drains):
         raise Refused(blockers)
+
+
+def eviction_blockers(context: Context, pods: Iterable[Json], platform_drains: bool = False) -> list[Finding]:
+    options, own = drain_options(context.variables), own_pod(context.task.environment(), context.api)
+    return drain_blockers(pods, options, own, context.api.now(), platform_drains)
 
 
 def accept_capacity(context: Context, findings: tuple[Finding, ...]) -> None:

@@ -17,6 +17,7 @@ from .._common.findings import Finding, errors_in
 from .._node.connection import PROGRESS_SECONDS
 from .._node.detection import flavor_named
 from .._node.flavor import Flavor
+from .._node.protocol import RunStamp
 from .host import Host
 from .node_session import NodeSession
 from .records import Records
@@ -53,7 +54,7 @@ class Context:
         self.records = Records(world.store)
         self.result: dict[str, Any] = {"changed": False}
         self.errors: list[Finding] = []  # those of this step
-        self._shared_run = self.records.run() or Run(outside_playbooks)
+        self._shared_run = self.records.run() or self.records.run_of_roles(outside_playbooks, world.clock.monotonic())
         self._hosts: dict[str, Host] = {}
         self._progress_due = world.clock.monotonic() + _FIRST_PROGRESS_SECONDS
 
@@ -110,7 +111,7 @@ class Context:
     def batch(self) -> Sequence[str]:
         # Ansible leaves out hosts that were rescued from a user's task, although they go on.
         own_wave = next((wave for wave in self.run.waves if self.task.host in wave), None)
-        if own_wave and self.operation.reboots and self.halted:
+        if own_wave and self.halted:
             return own_wave
         return self.task.variable("ansible_play_batch")
 
@@ -134,10 +135,14 @@ class Context:
         known = [host for host in map(self.host, names) if host]
         return [host for host in known if not stages or (host.stage in stages and not host.failed)]
 
+    @property
+    def handled_hosts(self) -> list[Host]:
+        """Those that this step may have changed."""
+        return [host for host in self._hosts.values() if self.task.whole_play or host.name == self.task.host]
+
     def save(self) -> None:
-        for host in self._hosts.values():
-            if self.task.whole_play or host.name == self.task.host:
-                self.records.save_host(host)
+        for host in self.handled_hosts:
+            self.records.save_host(host)
         if self.errors:
             self.records.halt()
 
@@ -179,8 +184,11 @@ class Context:
         return platform if platform and platform.name == host.latest.flavor.platform else None
 
     def session(self, host: Host) -> NodeSession:
-        variables, world = host.variables, self.world
-        return NodeSession(self.task, world.flavors, variables.choices, variables.timeouts, world.clock)
+        variables, world, run = host.variables, self.world, self.run
+        stamp = RunStamp(
+            id=run.id, started=run.started_at, rollback=variables.rollback if run.operation.undoes else None
+        )
+        return NodeSession(self.task, world.flavors, variables.choices, variables.timeouts, world.clock, stamp)
 
     @cached_property
     def api(self) -> ApiClient:

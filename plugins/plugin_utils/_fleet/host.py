@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from .._change.plan import Change
 from .._cluster.baseline import PodsBefore
 from .._cluster.client import Json
 from .._cluster.cordon import held_by_us
-from .._cluster.nodes import is_cordoned
+from .._cluster.label import Label, our_label
+from .._cluster.nodes import is_cordoned, is_ready
 from .._cluster.stored_baseline import StoredBaseline
 from .._common.checks import CheckResult
 from .._common.findings import Finding, errors_in
@@ -30,10 +31,12 @@ class SeenNode:
 
     cordoned: bool
     marked: bool  # a run of ours has begun on it and not released it
+    ready: bool = True
+    label: Label | None = None
 
     @classmethod
     def of(cls, node: Json) -> SeenNode:
-        return cls(is_cordoned(node), held_by_us(node))
+        return cls(is_cordoned(node), held_by_us(node), is_ready(node), our_label(node))
 
 
 @dataclass(eq=False)
@@ -51,6 +54,8 @@ class Host:
     drains: bool = False
     earlier: StoredBaseline | None = None  # what an interrupted run left on the Node
     batch: tuple[str, ...] = ()  # in someone else's play, the Nodes that go together with this one
+    obstacles: list[Finding] = field(default_factory=list)  # errors that may turn out not to stop the run
+    admitted: bool = False  # its wave has begun, so a deadline no longer holds it back
 
     # What was seen
     reading: Reading | None = field(default=None, repr=False)  # the latest
@@ -63,6 +68,8 @@ class Host:
     findings: list[Finding] = field(default_factory=list)
     errors: list[Finding] = field(default_factory=list)  # what has stopped this host
     must_undo: bool = False
+    hooks: dict[str, Literal["begun", "passed", "failed"]] = field(default_factory=dict)
+    events: set[str] = field(default_factory=set)  # the reasons of those that were written for its Node
 
     _stages: list[Stage] = field(default_factory=lambda: ["new"])
 
@@ -106,11 +113,18 @@ class Host:
             return "audited" if operation.read_only else "unchanged"
         if stage == "deferred":
             return "deferred"
+        if stage == "skipped":
+            return "refused"
         if stage == "planned" and check_mode:
             return "planned"
         if stage == "done" or stage in UNPROVEN:
             return operation.status_after_change if self.was_changed else "unchanged"
         return "not_started"
+
+    @property
+    def is_resumed(self) -> bool:
+        """An earlier run has begun on it and not finished."""
+        return self.earlier is not None or bool(self.reading and self.reading.snapshot.journal["interrupted"])
 
     @property
     def was_changed(self) -> bool:

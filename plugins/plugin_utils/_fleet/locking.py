@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .._cluster.client import ApiError
 from .._cluster.lock import LOCK_HELD, FleetLock, Holder, LockRecord
+from .._cluster.lock_notes import Progress
 from .._cluster.waiting import patiently
 from .._common.errors import CpuManagerError
 from .context import Context
@@ -11,7 +12,8 @@ from .context import Context
 _MARGIN_SECONDS = 300
 
 
-def take_lock(context: Context) -> None:
+def take_lock(context: Context, can_stop: bool = False) -> None:
+    """`can_stop`: the waves are ours, so `stop` can end the run between two of them."""
     if context.run.holder:
         return
     if context.task.check_mode:
@@ -19,8 +21,9 @@ def take_lock(context: Context) -> None:
             message = f"{held.holder.user} on {held.holder.machine} is rolling out now, so this plan may not hold."
             context.note([LOCK_HELD.finding(message, "Plan again when that run has ended.", severity="warning")])
     elif context.operation.locks:
-        lock = _new_lock(context)
-        lock.acquire(context.variables.take_over_lock)
+        lock = fleet_lock(context)
+        progress = Progress(context.run.id, context.operation.name, "It is planning its waves.")
+        lock.acquire(context.variables.take_over_lock, progress if can_stop else None)
         context.update_run(holder=lock.holder)
     else:
         confirm_lock(context)
@@ -42,7 +45,7 @@ def confirm_lock(context: Context) -> None:
         patiently(context.lock.confirm, timeout, context.tick)
         return
     try:
-        patiently(_new_lock(context).require_free, timeout, context.tick)
+        patiently(fleet_lock(context).require_free, timeout, context.tick)
     except ApiError as error:
         if error.status != 403:
             raise
@@ -56,6 +59,12 @@ def hold_lock_for(context: Context, seconds: float) -> None:
         context.lock.renew(seconds + _MARGIN_SECONDS)
 
 
+def end_long_hold(context: Context) -> None:
+    """So that a run which is killed later does not keep others out for all that time."""
+    if lock := context.lock:
+        patiently(lambda: lock.confirm(shorten=True), context.variables.verify_timeout, context.tick)
+
+
 def release_lock(context: Context) -> None:
     try:
         if context.lock:
@@ -67,9 +76,9 @@ def release_lock(context: Context) -> None:
 
 
 def read_lock(context: Context) -> LockRecord | None:
-    return _new_lock(context).current()
+    return fleet_lock(context).current()
 
 
-def _new_lock(context: Context) -> FleetLock:
+def fleet_lock(context: Context) -> FleetLock:
     holder = Holder.for_process(context.run.id, context.task.controller_pid)
     return FleetLock(context.api, context.variables.lock_namespace, holder, clock=context.world.clock)

@@ -21,7 +21,7 @@ from .._node.connection import NODE_FAILED, UNREACHABLE, NodeConnection
 from .._node.detection import detect
 from .._node.flavor import Choices, Flavor
 from .._node.outcome import ABORTED, Outcome
-from .._node.protocol import ApplyRequest, SnapshotOptions, SnapshotRequest, UndoRequest
+from .._node.protocol import ApplyRequest, Permissions, RunStamp, SnapshotOptions, SnapshotRequest, UndoRequest
 from .._node.reading import Reading
 from .._node.snapshot import NotInSnapshot, Probe, Snapshot
 
@@ -55,7 +55,12 @@ class NodeSession:
         choices: Choices,
         timeouts: Timeouts | None = None,
         clock: Clock = SYSTEM_CLOCK,
+        run: RunStamp | None = None,
+        permissions: Permissions | None = None,
     ) -> None:
+        """`permissions` are for the files that a transaction creates."""
+        self.run = run
+        self.permissions = permissions
         self.clock = clock
         self.connection = connection
         self.flavors = flavors
@@ -103,6 +108,8 @@ class NodeSession:
             restart=restart,
             reload=reload,
             leave_stopped=leave_stopped,
+            run=self.run,
+            permissions=self.permissions,
         )
         return self._send(before, request)
 

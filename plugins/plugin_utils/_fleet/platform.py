@@ -27,6 +27,7 @@ class Platform(ABC):
     """
 
     name: ClassVar[str]
+    rolls_nodes: ClassVar[bool] = False  # it drains and changes the nodes itself, at its own pace
 
     @classmethod
     def target_variable(cls, variables: Variables) -> str | None:

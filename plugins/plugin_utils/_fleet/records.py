@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from .._common.findings import Finding
 from .host import Host
-from .run import Run
+from .run import Operation, Run
 from .store import Store
 
 _HOST = "host/"
@@ -18,6 +18,12 @@ class Records:
 
     def run(self) -> Run | None:
         return self.store.load("run")
+
+    def run_of_roles(self, operation: Operation, clock: float) -> Run:
+        """No task of ours begins it, so its first step does. It keeps its id through all plays."""
+        return self.store.load("roles") or self.store.update(
+            "roles", lambda run: run or Run(operation, clock_at_start=clock)
+        )
 
     def save_run(self, run: Run | None) -> None:
         self.store.save("run", run)
@@ -50,7 +56,25 @@ class Records:
     def halt(self) -> None:
         self.store.save("halted", True)
 
+    @property
+    def ended_early(self) -> bool:
+        """By its deadline or by `stop`."""
+        return bool(self.store.load("ended-early"))
+
+    def end_early(self) -> None:
+        self.store.save("ended-early", True)
+
+    @property
+    def hooks(self) -> list[str]:
+        """Those that any host has."""
+        return self.store.load("hooks") or []
+
+    def add_hooks(self, names: Iterable[str]) -> None:
+        if added := set(names).difference(self.hooks):
+            self.store.update("hooks", lambda earlier: sorted({*(earlier or ()), *added}))
+
     def close_run(self) -> None:
         """A later play of the same process may use the roles. The hosts stay, for the run's last task."""
         self.save_run(None)
         self.store.save("findings", None)
+        self.store.save("ended-early", None)

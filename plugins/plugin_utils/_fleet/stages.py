@@ -10,6 +10,7 @@ from typing import Literal
 Stage = Literal[
     "new",
     "surveyed",
+    "skipped",
     "unchanged",
     "planned",
     "deferred",
@@ -27,12 +28,13 @@ Stage = Literal[
 ]
 
 TRANSITIONS: dict[Stage, tuple[Stage, ...]] = {
-    "new": ("surveyed",),
-    "surveyed": ("unchanged", "planned"),
+    "new": ("surveyed", "skipped"),
+    "surveyed": ("unchanged", "planned", "skipped"),
+    "skipped": (),
     # A platform may know better than the node alone.
     "unchanged": ("planned",),
     # Past `cordoned` where the drain is someone else's or there is none.
-    "planned": ("unchanged", "deferred", "cordoned", "drained", "changing", "applied"),
+    "planned": ("unchanged", "skipped", "deferred", "cordoned", "drained", "changing", "applied"),
     "deferred": (),
     "cordoned": ("drained",),
     # Past `changing` where an interrupted run has made the change.

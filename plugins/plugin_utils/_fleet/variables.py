@@ -14,6 +14,7 @@ from typing import Any
 import yaml
 
 from .._change.plan import Wanted
+from .._cluster.label import Label, parse_label
 from .._common.booleans import parse_boolean
 from .._common.errors import CpuManagerError
 from .._common.wording import nearest, shown, squashed
@@ -23,6 +24,7 @@ from .._kubelet.sizing import AUTO, PROFILES, Sizing
 from .._kubelet.version import Version
 from .._node.flavor import Choices
 from .._planning.interface import parse_max_unavailable
+from .deadline import Deadline, parse_deadline
 from .node_session import Timeouts
 
 PREFIX = "cpu_manager_"
@@ -51,6 +53,9 @@ def _one_of(*choices: str) -> Callable[[Any], str]:
         return str(value).strip().lower()
 
     return read
+
+
+_threshold = _one_of("never", "error", "warning", "info")
 
 
 def _structured(value: Any) -> Any:
@@ -176,6 +181,40 @@ class Variables:
     allow_does_not_fit: bool = _variable(False, parse_boolean, "Go on although the pods are proven not to fit.", True)
     allow_reboot: bool = _variable(False, parse_boolean, "Let nodes be rebooted, by `reboot` or by OpenShift 4.", True)
 
+    canary: str | None = _variable(
+        None, _pattern, "An inventory pattern of the hosts that go first, one at a time.", True, "0.2.0"
+    )
+    soak_seconds: int = _variable(0, _whole(0), "Seconds to watch each canary before going on.", True, "0.2.0")
+    deadline: Deadline | None = _variable(
+        None, parse_deadline, "No wave starts after this, such as 90m or 05:30 Europe/Berlin.", True, "0.2.0"
+    )
+    refuse_on: str = _variable(
+        "never", _threshold, "Refuse the run if its plan has a finding of this severity.", True, "0.2.0"
+    )
+    skip_blocked: bool = _variable(
+        False, parse_boolean, "Leave out the nodes that cannot be changed, and change the others.", True, "0.2.0"
+    )
+    rollback: str = _variable(
+        "each",
+        _one_of("each", "last", "original"),
+        "What `rollback` undoes: last (the latest rollout), each (every node's last change) or original (all).",
+        True,
+        "0.2.0",
+    )
+    node_label: Label | None = _variable(
+        None, parse_label, "A label, as KEY=VALUE, for Nodes that are verified under the static policy.", added="0.2.0"
+    )
+    before_drain_tasks: str | None = _variable(None, _text, "A task file to run before a node's cordon.", added="0.2.0")
+    before_uncordon_tasks: str | None = _variable(
+        None, _text, "A task file to run before a node's uncordon.", added="0.2.0"
+    )
+    after_release_tasks: str | None = _variable(
+        None, _text, "A task file to run once a node is proven and released.", added="0.2.0"
+    )
+    hook_seconds: int = _variable(
+        3600, _whole(1), "Seconds for which the lock is kept while one of those three runs.", added="0.2.0"
+    )
+
     drain_timeout: int = _variable(600, _whole(1), "Seconds for a wave's drain.", True)
     start_timeout: int = _variable(120, _whole(1), "Seconds for the kubelet to start before it is rolled back.")
     stable_seconds: int = _variable(5, _whole(0), "Seconds for which the started kubelet must keep running.")
@@ -191,11 +230,12 @@ class Variables:
     kubelet_version: Version | None = _variable(
         None, Version.parse, "Also judge this kubelet version, in `audit` and in the upgrade guard."
     )
-    fail_on: str = _variable(
-        "never",
-        _one_of("never", "error", "warning", "info"),
-        "Make `audit` and `explain` fail on findings of this severity.",
-        True,
+    fail_on: str = _variable("never", _threshold, "Make `audit` and `explain` fail on findings of this severity.", True)
+    require_converged: bool = _variable(
+        False, parse_boolean, "Make `audit` fail where a node differs from the settings that are given.", added="0.2.0"
+    )
+    report_history: int = _variable(
+        20, _whole(0), "Keep copies of this many reports of each playbook; 0 makes none.", True, "0.2.0"
     )
     report_dir: str | None = _variable(
         None, _text, "Where the controller keeps the report's JSON and HTML; by default ~/.ansible/cpu_manager.", True

@@ -8,6 +8,7 @@ from .connection import NodeConnection
 from .protocol import (
     ApplyRequest,
     FileAnswer,
+    Permissions,
     RawSnapshot,
     SnapshotRequest,
     TransactionAnswer,
@@ -30,13 +31,17 @@ def run_transaction(
     return cast(TransactionAnswer, node.call_node("launcher", snapshot=afterwards, **request))
 
 
-def read_file(node: NodeConnection, path: str) -> FileAnswer:
-    return cast(FileAnswer, node.call_node("single_file", action="read", path=path))
+def read_file(node: NodeConnection, path: str, permissions: Permissions | None = None) -> FileAnswer:
+    return cast(FileAnswer, node.call_node("single_file", action="read", path=path, permissions=permissions))
 
 
-def write_file(node: NodeConnection, path: str, text: str, sha256: str | None, backup: bool) -> WriteAnswer:
+def write_file(
+    node: NodeConnection, path: str, text: str, sha256: str | None, backup: bool, permissions: Permissions
+) -> WriteAnswer:
     """Refused unless the file still has the hash `sha256`."""
-    answer = node.call_node("single_file", action="write", path=path, text=text, sha256=sha256, backup=backup)
+    answer = node.call_node(
+        "single_file", action="write", path=path, text=text, sha256=sha256, backup=backup, permissions=permissions
+    )
     return cast(WriteAnswer, answer)
 
 

@@ -132,7 +132,15 @@ class Service(_Service, total=False):
     log_file: str
 
 
-class KernelValueSwitch(TypedDict):
+class SummedUp(TypedDict, total=False):
+    """Of a file or a switch, where several transactions are summed up as one."""
+
+    transaction: str  # the first that changed it
+    ours: list[Any]  # every `after` that we may have left
+    edited_before: str  # the transaction that found someone else's edit
+
+
+class KernelValueSwitch(SummedUp):
     """A write to a file of /sys or /proc."""
 
     kind: Literal["kernel_value"]
@@ -142,7 +150,7 @@ class KernelValueSwitch(TypedDict):
     after: str
 
 
-class ContainerSwitch(TypedDict):
+class ContainerSwitch(SummedUp):
     """`before` and `after` hold only the flags called `names`."""
 
     kind: Literal["container"]
@@ -154,9 +162,19 @@ class ContainerSwitch(TypedDict):
 Switch = KernelValueSwitch | ContainerSwitch  # a change that is not a file
 
 
-class FileWrite(TypedDict):
+class Permissions(TypedDict, total=False):
+    mode: int
+    owner: str  # a name or a number
+    group: str
+
+
+class _FileWrite(TypedDict):
     path: str
     text: str | None  # None removes it
+
+
+class FileWrite(_FileWrite, total=False):
+    permissions: Permissions  # if the file is new
 
 
 class _StateOrder(TypedDict):
@@ -198,7 +216,7 @@ Phase = Literal[
 ]
 
 
-class _RecordedFile(TypedDict):
+class _RecordedFile(SummedUp):
     path: str
     before: str | None  # a hash; None if it did not exist
 
@@ -212,6 +230,12 @@ class RecordedFile(_RecordedFile, total=False):
 class Backup(TypedDict):
     path: str
     backup: str
+
+
+class RunStamp(TypedDict):
+    id: str
+    started: float  # on the controller's clock
+    rollback: str | None  # its scope, if the run is one
 
 
 class _Record(TypedDict):
@@ -245,6 +269,8 @@ class Record(_Record, total=False):
     sources: list[str]  # the files that decide the kubelet's start, before or after
     read_at_start: dict[str, str | None]  # their hashes when that process was started
     settings: dict[str, Any]  # those that were asked for
+    run: RunStamp  # not from a module, nor from release 0.1.0
+    missing: list[list[int]]  # where several are summed up: ranges of sequence numbers that the journal has lost
     stopped_units: list[str]  # that stopped with the kubelet, and have not been started again
     restored: bool
     error: str
@@ -275,6 +301,7 @@ class PinnedContainer(TypedDict):
 
 class SnapshotOptions(TypedDict, total=False):
     with_backups: bool
+    rollback: str  # with backups, `last_change` stands for all that a rollback of this scope undoes
     known_versions: dict[str, str]  # `versions_by_file` of an earlier snapshot
     expected_cpusets: list[PinnedContainer]  # waited for
     cpuset_timeout: float
@@ -342,6 +369,7 @@ class ApplyRequest(TypedDict):
     id: str
     purpose: str
     settings: dict[str, Any]  # only to be recorded
+    run: RunStamp | None  # likewise
     service: Service | None  # None: only files change
     reload: Service | None
     watch: Watch | None
@@ -387,6 +415,7 @@ class FileAnswer(TypedDict):
     exists: bool
     text: str | None
     sha256: str | None
+    permissions_differ: bool
 
 
 class WriteAnswer(TypedDict):

@@ -88,6 +88,11 @@ class Reading:
             return None  # the verdict says what is wrong with the reservation
 
     @property
+    def node_name(self) -> str:
+        """As the kubelet works it out, unless a cloud provider does that for it."""
+        return (last_value(self.inputs.flags, "hostname-override") or self.snapshot.raw["hostname"]).strip().lower()
+
+    @property
     def process(self) -> Process | None:
         return self.flavor.process(self.snapshot)
 

@@ -73,6 +73,7 @@ class NodeChange:
     hardware: str = ""  # Each kind gets a canary.
     pinning: Pinning | None = None
     resets_state: bool = False  # Whether the kubelet starts without its CPU manager's state.
+    canary: bool = False  # The user has named it, so it goes first and alone.
 
 
 @dataclass(frozen=True)

@@ -68,13 +68,18 @@ def groups_in_order(
         return [Group([node.name for node in nodes])]
     groups: list[Group] = []
     tried: set[str] = set()
-    for held, control_plane, turn in product((True, False), (False, True), sorted({0, *turns.values()})):
+    rank = {
+        node.name: (node.held_by_us, changes[node.name].canary, node.control_plane, turns.get(node.name, 0))
+        for node in nodes
+    }
+    for this_rank in product((True, False), (True, False), (False, True), sorted({0, *turns.values()})):
         zones: dict[str | None, list[str]] = {}
         for node in nodes:
-            if (node.held_by_us, node.control_plane, turns.get(node.name, 0)) == (held, control_plane, turn):
+            if rank[node.name] == this_rank:
                 hardware, zone = changes[node.name].hardware, zones.setdefault(node.zone, [])
-                if hardware not in tried or control_plane:
-                    groups.append(Group([node.name], canary=hardware not in tried))
+                canary = changes[node.name].canary or hardware not in tried
+                if canary or node.control_plane:
+                    groups.append(Group([node.name], canary))
                     tried.add(hardware)
                 else:
                     zone.append(node.name)

@@ -17,8 +17,8 @@ from .model import Report
 NOT_WRITTEN = Code("report_not_written", "error", "The report's files cannot be written on the controller.")
 
 
-def write_report(report: Report, directory: str | os.PathLike[str]) -> dict[str, str]:
-    """Returns the absolute paths, under `json` and `html`. The directory is created if need be."""
+def write_report(report: Report, directory: str | os.PathLike[str], history: int = 0) -> dict[str, str]:
+    """Returns the absolute paths, under `json` and `html`. `history` is how many runs keep a copy of theirs."""
     folder = Path(os.path.abspath(os.path.expanduser(directory)))
     # A plan has a name of its own, so that it does not replace the record of a real run.
     name = re.sub(r"[^\w-]", "_", report.playbook) + ("-check" if report.check_mode else "")
@@ -31,7 +31,22 @@ def write_report(report: Report, directory: str | os.PathLike[str]) -> dict[str,
         reason = "a file has that name" if isinstance(error, FileExistsError) else error.strerror
         raise _not_written(f"The report directory {folder} cannot be created: {reason}.") from None
     _replace_files({paths[kind]: text for kind, text in texts.items()})
+    if history and report.run_id and report.started:
+        with contextlib.suppress(OSError, CpuManagerError):  # a copy is not worth the loss of the `Report:` line
+            _keep_copy(
+                folder / "history", name, re.sub(r"\D", "", report.started)[:14] + f"-{report.run_id}", texts, history
+            )
     return {kind: str(path) for kind, path in paths.items()}
+
+
+def _keep_copy(folder: Path, name: str, run: str, texts: dict[str, str], history: int) -> None:
+    """Each playbook has its own count, so that hourly audits do not push a rollout out."""
+    folder.mkdir(exist_ok=True)
+    _replace_files({folder / f"{name}-{run}.{kind}": text for kind, text in texts.items()})
+    ours = [path for path in folder.iterdir() if re.fullmatch(rf"{name}-\d{{14}}-[0-9a-f]+\.json", path.name)]
+    for path in sorted(ours, key=lambda path: path.stat().st_mtime_ns)[:-history]:
+        for kind in texts:
+            path.with_suffix(f".{kind}").unlink(missing_ok=True)
 
 
 def _replace_files(texts: dict[Path, str]) -> None:

@@ -80,6 +80,7 @@ class Report:
     pods: list[PodReport] = field(default_factory=list)
     workloads: list[WorkloadReport] = field(default_factory=list)
     outlook: Outlook | None = None
+    run_id: str | None = None
 
     def summary(self) -> dict[str, Any]:
         """Every key is always there, so that a reader needs no default."""

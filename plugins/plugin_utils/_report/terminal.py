@@ -39,6 +39,12 @@ def render_text(report: Report) -> str:
     return "\n\n".join("\n".join(printable(line) for line in lines) for lines in sections if lines)
 
 
+def render_plan(report: Report) -> str:
+    """What a run prints before it touches a node."""
+    sections = [_nodes(report), _waves(report), _findings(report)]
+    return "\n\n".join("\n".join(printable(line) for line in lines) for lines in sections if lines)
+
+
 def _headline(report: Report) -> str:
     summary = report.summary()
     mode = " (check mode, nothing was changed)" if report.check_mode else ""

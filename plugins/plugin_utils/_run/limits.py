@@ -11,6 +11,7 @@ from .._fleet.context import Context
 from .._fleet.host import Host
 from .._fleet.stages import UNPROVEN
 from .._planning.interface import parse_max_unavailable
+from .pace import defer_if_over, require_canaries_first
 
 BATCH_TOO_WIDE = Code("batch_too_wide", "error", "The play would take more nodes out at once than is allowed.")
 
@@ -21,11 +22,17 @@ def within_limits(context: Context, hosts: Sequence[Host]) -> list[Host]:
     """Those of these planned hosts that may go now. The others are deferred, or the whole batch is refused."""
     if context.operation.is_playbook or not hosts:
         return list(hosts)
+    if all(host.admitted for host in hosts):
+        return list(hosts)
     going = _going_together(context)
     _require_width(context, going)
+    require_canaries_first(context, hosts)
+    if new := [host for host in hosts if not host.is_resumed]:
+        defer_if_over(context, new)
     for host in hosts:
         host.batch = tuple(going)
-    return [host for host in hosts if within_max_nodes(context, host)]
+        host.admitted = host.stage == "planned" and within_max_nodes(context, host)
+    return [host for host in hosts if host.admitted]
 
 
 def within_max_nodes(context: Context, host: Host) -> bool:

@@ -19,12 +19,13 @@ from .._kubelet.flags import last_value
 from .._kubelet.settings import configz_differences
 from .reboot_request import is_reboot_due
 from .resuming import earlier_run, release_instead_of_undoing
+from .skipping import block, count_blocked
 
 NODE_NOT_READY = Code("node_not_ready", "warning", "The cluster does not see the Node as Ready.")
 
 
 def match_hosts(context: Context, hosts: Sequence[Host]) -> None:
-    """Gives each host its Node, and moves it on to `planned` or `unchanged`."""
+    """Gives each host its Node, and moves it on to `planned` or `unchanged`, unless it is blocked."""
     nodes = list(context.api.items("/api/v1/nodes"))
     index = NodeIndex(nodes)
     matched: dict[str, tuple[Host, Json]] = {}
@@ -39,11 +40,11 @@ def match_hosts(context: Context, hosts: Sequence[Host]) -> None:
                 )
             host.node, host.seen = name_of(node), SeenNode.of(node)
             host.earlier = earlier_run(node, host.latest.snapshot.journal)
-            if context.operation.undoes:
+            if context.operation.undoes and host.variables.rollback != "original":
                 release_instead_of_undoing(host)
             matched[host.node] = host, node
         except CpuManagerError as error:
-            context.fail_host(host, error.findings())
+            block(context, host, error.findings())
     context.update_run(drains=context.variables.drain and len(nodes) > 1, fleet=list(matched))
 
     api, pairs = context.api, list(matched.values())
@@ -54,6 +55,7 @@ def match_hosts(context: Context, hosts: Sequence[Host]) -> None:
     for (host, node), host.restarts in zip(pairs, restarts, strict=True):
         host.drains = context.run.drains
         _decide(context, host, node)
+    count_blocked(context, index)
 
 
 def node_of(host: Host, index: NodeIndex) -> Json:
@@ -104,10 +106,10 @@ def platform_of(context: Context, hosts: Sequence[Host]) -> Platform | None:
 
 def _decide(context: Context, host: Host, node: Json) -> None:
     before = host.planned.before
-    interrupted = host.earlier is not None or bool(before.snapshot.journal["interrupted"])
+    interrupted = host.is_resumed
     if before.is_down and not interrupted and not context.operation.undoes:
         remedy = "Run the `repair` playbook first: pods cannot be drained from a kubelet that is down."
-        context.fail_host(host, [diagnosis.down_finding(before.own_error, remedy)])
+        block(context, host, [diagnosis.down_finding(before.own_error, remedy)])
         return
     host.decide(has_work=host.restarts or interrupted)
     host.note([resumed()] if interrupted else not_ready(node))

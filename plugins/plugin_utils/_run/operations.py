@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .._fleet.run import Operation
 from . import explaining, studies
+from .targets import speak_for_target
 
 _PLAYBOOKS = (
     Operation("audit", studies.for_audit, read_only=True, needs_api=False, drains=False, locks=False),
@@ -23,6 +24,7 @@ _PLAYBOOKS = (
     Operation(
         "explain", explaining.study, check_request=explaining.check_request, read_only=True, drains=False, locks=False
     ),
+    Operation("stop", studies.for_audit, check_request=speak_for_target, drains=False, locks=False),
 )
 PLAYBOOKS = {operation.name: operation for operation in _PLAYBOOKS}
 

@@ -15,6 +15,10 @@ def answer(records: Records, term: str, check_mode: bool) -> list[Any] | None:
     """None for a term that is not known."""
     if term == "halted":
         return [records.halted]
+    if term == "ended_early":
+        return [records.ended_early]
+    if term == "hooks":
+        return records.hooks
     run = records.run() or Run(OUTSIDE_PLAYBOOKS)
     first_host = [run.first_host] if run.first_host else _NOBODY
     if term == "targets":

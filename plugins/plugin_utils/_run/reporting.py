@@ -15,6 +15,7 @@ from .._kubelet.cpuset import format_cpuset
 from .._node import cpusets
 from .._node.reading import Reading
 from .._report.model import LEFT_AS_FOUND, NodeFigures, NodeReport, Report, Status, WaveReport
+from .hooks import unmatched
 
 LEFT_CORDONED = Code("left_cordoned", "warning", "The node is not proven healthy, so it stays out of service.")
 LEFT_UNPROVEN = Code("left_unproven", "warning", "The node takes pods, but a run on it has not proven it healthy.")
@@ -26,7 +27,7 @@ def unfinished_report(run: Run, check_mode: bool) -> Report:
     finding = RUN_UNFINISHED.finding(
         "This run has begun and has not ended.", "Unless it is still running, run the same command again."
     )
-    return Report(run.operation.name, check_mode, failed=True, started=run.started, findings=[finding])
+    return Report(run.operation.name, check_mode, failed=True, started=run.started, findings=[finding], run_id=run.id)
 
 
 def build_report(run: Run, hosts: Sequence[Host], findings: Sequence[Finding], check_mode: bool) -> Report:
@@ -46,6 +47,7 @@ def build_report(run: Run, hosts: Sequence[Host], findings: Sequence[Finding], c
         check_mode=check_mode,
         started=run.started,
         finished=now(),
+        run_id=run.id,
         capacity_verdict=run.capacity.verdict if run.capacity else None,
         waves=waves,
         nodes=nodes,
@@ -55,6 +57,7 @@ def build_report(run: Run, hosts: Sequence[Host], findings: Sequence[Finding], c
 
 def findings_of(host: Host, check_mode: bool) -> Iterator[Finding]:
     yield from host.findings
+    yield from unmatched(host)
     # A check that is repeated takes its earlier warnings back.
     yield from (finding for check in host.checks.values() for finding in check.findings if finding.severity != "error")
     if host.seen and host.seen.marked and not (check_mode and host.stage == "planned"):

@@ -16,6 +16,7 @@ from .._fleet.task import Task
 from .failures import recording_failure
 from .operations import OUTSIDE_PLAYBOOKS
 from .steps import STEPS
+from .trail import write_events
 
 _MOST_ERRORS_NAMED = 5
 
@@ -31,6 +32,8 @@ def run_step(name: str, options: Mapping[str, Any], task: Task, world: World) ->
     try:
         with recording_failure(context):
             step.run(context)
+        with recording_failure(context):
+            write_events(context)
     finally:
         context.save()
     errors = list(dict.fromkeys(context.errors))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from .._change import diagnosis
+from .._change.convergence import not_converged, unmet
 from .._change.plan import Change, plan_change, require_start
 from .._change.reboot import before_reboot
 from .._change.repair import plan_repair
@@ -31,7 +32,14 @@ def for_reboot(context: Context, host: Host) -> None:
 def for_rollback(context: Context, host: Host) -> None:
     if host.variables.wanted:
         host.note([BAD_INPUT.finding("`rollback` ignores the settings that are given.", "None needed.", None, "info")])
-    _plan(context, host, plan_undo, with_backups=True)
+    try:
+        _plan(context, host, plan_undo, with_backups=True)
+    except CpuManagerError as error:
+        if host.reading is None:
+            raise
+        # Only all journals together tell whether this node is to go back at all.
+        host.change, host.obstacles = Change(host.reading, host.reading), error.findings()
+        host.advance("surveyed")
 
 
 def _plan(context: Context, host: Host, plan: Callable[[Reading], Change], with_backups: bool = False) -> None:
@@ -39,7 +47,7 @@ def _plan(context: Context, host: Host, plan: Callable[[Reading], Change], with_
         host.reading = reading  # for the report, also if the plan is refused
         return plan(reading)
 
-    host.change = context.session(host).study(think, with_backups=with_backups)
+    host.change = context.session(host).study(think, with_backups=with_backups, rollback=host.variables.rollback)
     host.change = require_start(host.change, host.variables.allow_unknown)
     host.note(host.change.findings)
     host.advance("surveyed")
@@ -103,7 +111,10 @@ def _audit(host: Host, reading: Reading) -> None:
         except CpuManagerError as error:
             host.starts["with_settings"] = None
             host.note(error.findings())
+            host.note([not_converged("the settings cannot be made here", variables.require_converged)])
         else:
+            if differences := unmet(host.change):
+                host.note([not_converged(differences, variables.require_converged)])
             judged = host.change.after
             host.starts["with_settings"] = judged.verdict.starts
             host.note(host.change.findings)

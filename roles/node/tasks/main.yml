@@ -28,6 +28,15 @@
         step: inspect
       ignore_errors: true  # noqa: ignore-errors
 
+    - name: Run your before_uncordon tasks
+      ansible.builtin.include_role:
+        name: nodeops.cpu_manager.hook
+        tasks_from: main
+        rolespec_validate: false
+      vars:
+        nodeops_cpu_manager_hook_name: before_uncordon
+      when: "'before_uncordon' in query('nodeops.cpu_manager.run', 'hooks')"
+
     - name: Uncordon if the node is healthy, and fail
       nodeops.cpu_manager._cluster_step:
         step: release_and_fail

@@ -5,6 +5,17 @@
     step: survey
   register: nodeops_cpu_manager_survey
 
+# Ansible ends the whole playbook at a task that it cannot parse, so that must not wait until a node is cordoned.
+- name: Parse your hooks without running them
+  ansible.builtin.include_tasks:
+    file: "{{ nodeops_cpu_manager_file }}"
+    apply:
+      tags: [never]
+      when: false
+  loop: "{{ nodeops_cpu_manager_survey.hook_files | default([]) }}"
+  loop_control:
+    loop_var: nodeops_cpu_manager_file
+
 - name: Fetch the kubeconfig
   nodeops.cpu_manager._step:
     step: fetch_kubeconfig

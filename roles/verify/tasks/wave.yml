@@ -9,6 +9,15 @@
   nodeops.cpu_manager._step:
     step: inspect
 
+- name: Run your before_uncordon tasks
+  ansible.builtin.include_role:
+    name: nodeops.cpu_manager.hook
+    tasks_from: wave
+    rolespec_validate: false
+  vars:
+    nodeops_cpu_manager_hook_name: before_uncordon
+  when: "'before_uncordon' in query('nodeops.cpu_manager.run', 'hooks')"
+
 - name: Uncordon and wait for the displaced pods
   nodeops.cpu_manager._cluster_step:
     step: uncordon
@@ -22,3 +31,12 @@
   nodeops.cpu_manager._cluster_step:
     step: release
   run_once: true
+
+- name: Run your after_release tasks
+  ansible.builtin.include_role:
+    name: nodeops.cpu_manager.hook
+    tasks_from: wave
+    rolespec_validate: false
+  vars:
+    nodeops_cpu_manager_hook_name: after_release
+  when: "'after_release' in query('nodeops.cpu_manager.run', 'hooks')"

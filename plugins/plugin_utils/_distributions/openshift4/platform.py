@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ..._change.convergence import not_converged
 from ..._common.errors import CpuManagerError
 from ..._fleet.context import Context
 from ..._fleet.host import Host
@@ -23,6 +24,7 @@ from .rollout import roll_out
 @dataclass(frozen=True)
 class MachineConfigOperator(Platform):
     name = "openshift4"
+    rolls_nodes = True
 
     pool_plan: PoolPlan | None = None
 
@@ -70,6 +72,9 @@ def _audit_pool(context: Context) -> None:
         report, about_node = audit.audit_node(node, today, wanted, variables.kubelet_version)
         if variables.wanted and not wanted:
             report.starts["with_settings"] = None
+        if variables.wanted and not (wanted and audit.is_converged(node, wanted)):
+            unmet = not_converged("it does not run with the settings that are given", variables.require_converged)
+            findings.append(unmet.on(node.name))
         reports.append(report)
         findings += about_node
     add_nodes(context, reports, pending=())

@@ -128,8 +128,9 @@ def _bring_file_in_line(context: Context, goal: Goal) -> None:
         if any(host.planned.switches for host in hosts):
             context.note([_behind(goal, "cpu_manager_rke_cluster_file is not set")])
         return
+    skipped = any(host and host.stage == "skipped" for host in map(context.host, context.run.targets))
     try:
-        _update(context, ClusterFile(path), goal, complete=not behind and not context.halted)
+        _update(context, ClusterFile(path), goal, complete=not (behind or skipped or context.halted))
     except CpuManagerError:
         context.note([_behind(goal, "it could not be written")])
         raise

@@ -41,6 +41,7 @@ _IF_DOWN = "Run `repair` on this node, or `rollback`."
 @dataclass(frozen=True)
 class Rancher(Platform):
     name = "rancher"
+    rolls_nodes = True
 
     order: Order | None = None
     must_give: bool = False  # Rancher does not have the order yet

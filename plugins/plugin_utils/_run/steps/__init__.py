@@ -8,7 +8,24 @@ from typing import Literal
 
 from ..._fleet.context import Context
 from .. import explaining
-from . import apply, audit, drain, kubeconfig, plan, platform, reboot, release, report, request, survey, upgrade, verify
+from . import (
+    apply,
+    audit,
+    drain,
+    hook,
+    kubeconfig,
+    plan,
+    platform,
+    reboot,
+    release,
+    report,
+    request,
+    stop,
+    survey,
+    upgrade,
+    verify,
+    wave,
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +42,12 @@ STEPS = {
     "explain.locate": Step(explaining.locate),
     "explain.answer": Step(explaining.answer),
     "plan": Step(plan.plan),
+    "stop": Step(stop.stop),
+    "wave.begin": Step(wave.begin),
+    "hook.begin": Step(hook.begin),
+    "hook.passed": Step(hook.passed),
+    "hook.failed": Step(hook.failed),
+    "hook.end": Step(hook.end),
     "drain": Step(drain.drain),
     "apply": Step(apply.apply),
     "verify": Step(verify.verify),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..._change import diagnosis
+from ..._change.convergence import not_converged, unmet
 from ..._cluster.client import concurrently
 from ..._cluster.connection import NO_CLUSTER
 from ..._cluster.kubelet_api import live_settings
@@ -17,6 +18,7 @@ from ..._fleet.context import Context
 from ..._fleet.host import Host, SeenNode
 from ..._fleet.host_checks import settings_in_files
 from ..._fleet.locking import read_lock
+from ..._fleet.variables import PREFIX, Variables
 from ..._kubelet.settings import configz_differences
 from ..matching import node_of, not_ready
 from .plan import note_platform_drift
@@ -24,12 +26,15 @@ from .plan import note_platform_drift
 
 def audit(context: Context) -> None:
     if context.run.platform:
+        _require_something_to_compare([context.variables])
         context.run.platform.audit(context, [])
         _note_lock(context)
         return
     hosts = context.hosts("unchanged")
     if not hosts:
         return
+    context.update_run(variables=hosts[0].variables)  # the request was read on a host that may be no target
+    _require_something_to_compare([host.variables for host in hosts])
     for name in sorted({name for host in hosts if (name := host.latest.flavor.platform)}):
         own = [host for host in hosts if host.latest.flavor.platform == name]
         context.world.platforms[name]().audit(context, own)
@@ -41,6 +46,14 @@ def audit(context: Context) -> None:
         return
     note_platform_drift(context, [(host, host.latest) for host in hosts])
     _note_lock(context)
+
+
+def _require_something_to_compare(of_hosts: Sequence[Variables]) -> None:
+    if any(each.require_converged for each in of_hosts) and not any(each.wanted for each in of_hosts):
+        raise CpuManagerError(
+            f"{PREFIX}require_converged is set, but no settings are given to compare the nodes with.",
+            "Give the settings of your rollout, best in the inventory.",
+        )
 
 
 def _compare_with_nodes(context: Context, hosts: Sequence[Host], index: NodeIndex) -> None:
@@ -60,6 +73,9 @@ def _compare_with_nodes(context: Context, hosts: Sequence[Host], index: NodeInde
         if live is not None and not told and (drift := configz_differences(settings_in_files(host.latest), live)):
             remedy = "Run `rollout` with the settings that you want, before a restart applies the files unchecked."
             host.note([code.finding(f"The running kubelet differs from its files: {'; '.join(drift)}.", remedy)])
+        asked = host.change.requested if host.change and not unmet(host.change) else {}
+        if live is not None and (drift := configz_differences(asked, live)):
+            host.note([not_converged(f"in the running kubelet {'; '.join(drift)}", host.variables.require_converged)])
 
 
 def _note_lock(context: Context) -> None:

@@ -15,15 +15,17 @@ from ..._cluster.waiting import ticking
 from ..._common.errors import CpuManagerError
 from ..._common.findings import Code, Finding
 from ..._common.wording import some
-from ..._fleet.capacity import accept_capacity, drain_options, plan_options
+from ..._fleet.capacity import accept_capacity, drain_options, live_cluster, plan_options
 from ..._fleet.context import Context
 from ..._fleet.host import Host
 from ..._fleet.locking import confirm_lock, hold_lock_for
-from ..._planning import check_wave, read_cluster
+from ..._planning import check_wave
 from ..._planning.interface import PlanOptions
 from ..failures import UNFINISHED
+from ..hooks import is_cleared, needs_before_drain
 from ..limits import within_limits
 from ..resuming import baseline_for
+from ..trail import write_events
 from .release import reading_back
 from .survey import require_surveyed
 
@@ -37,9 +39,9 @@ def drain(context: Context) -> None:
     if not hosts or context.task.check_mode:
         return
     api, variables, tick = context.api, context.variables, context.tick
-    tick("checking the wave")
-    if context.operation.is_playbook:
-        _check_against_live_cluster(context, hosts)
+    check_wave_ahead(context, hosts)
+    if untold := [host.name for host in hosts if needs_before_drain(host) and not is_cleared(host, "before_drain")]:
+        raise CpuManagerError(f"The before_drain tasks have not run for {some(untold)}.", "Run again.", UNFINISHED)
 
     # A kubelet that an interrupted run left down can neither answer nor end a pod.
     alive = [host for host in hosts if host.restarts and not host.planned.before.is_down]
@@ -49,6 +51,7 @@ def drain(context: Context) -> None:
         if platform := context.platform_of(host):
             platform.before_cordon(context, host)
     _cordon(context, hosts, alive)
+    write_events(context)  # now, since the drain may take long
 
     if names := [host.node_name for host in alive if host.drains]:
         drained = drain_nodes(api, names, drain_options(variables), tick, context.task.environment())
@@ -86,15 +89,19 @@ def _cordon(context: Context, hosts: Sequence[Host], alive: Sequence[Host]) -> N
         concurrently(lambda host: cordon.cordon(api, host.node_name, host.drains, stored[host.name]), hosts)
 
 
-def _check_against_live_cluster(context: Context, hosts: Sequence[Host]) -> None:
+def check_wave_ahead(context: Context, hosts: Sequence[Host]) -> None:
+    """Against the live cluster."""
+    context.tick("checking the wave")
     run = context.run
+    if not run.operation.is_playbook:
+        return
     number = next(index for index, wave in enumerate(run.waves) if hosts[0].name in wave)
     if strays := [host.name for host in hosts if host.name not in run.waves[number]]:
         message = f"The play's batch has {', '.join(strays)} beside the planned wave {number + 1}."
         raise CpuManagerError(message, "Take `hosts` and `serial` from the lookup nodeops.cpu_manager.run.", UNFINISHED)
-    if number == 0:
+    if number == 0 and not any(host.hooks for host in hosts):
         return  # the plan has only just been made
-    for name in run.waves[number - 1]:
+    for name in run.waves[number - 1] if number else ():
         if (earlier := context.host(name)) and earlier.stage != "done":
             message = f"Ansible dropped {name} from the play before it was released."
             raise CpuManagerError(message, "Correct the error shown above, and run again.", UNFINISHED)
@@ -102,7 +109,7 @@ def _check_against_live_cluster(context: Context, hosts: Sequence[Host]) -> None
     changes = {name: change for name, change in run.node_changes.items() if name in ahead}
     names = [host.node_name for host in hosts]
     with ticking(context.tick, f"checking wave {number + 1} against the live cluster"):
-        check = check_wave(read_cluster(context.api), names, changes, _options_before_wave(context, number))
+        check = check_wave(live_cluster(context), names, changes, _options_before_wave(context, number))
     findings = check.findings
     remedy = "Run the same command again: it plans from the cluster as it is now."
     if check.verdict == "unknown" and run.capacity and run.capacity.verdict == "fits":

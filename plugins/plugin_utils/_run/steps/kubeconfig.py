@@ -25,7 +25,7 @@ _FILE_KEYS = ("certificate-authority", "client-certificate", "client-key")
 
 def fetch(context: Context) -> None:
     source, given = context.variables.kubeconfig_host, context.variables.kubeconfig
-    if context.halted or not source:
+    if not source or (context.halted and not context.hosts("surveyed", "unchanged")):
         return
     if given is not None and not isinstance(given, str):
         raise CpuManagerError("With cpu_manager_kubeconfig_host, cpu_manager_kubeconfig must be a path.", "Keep one.")

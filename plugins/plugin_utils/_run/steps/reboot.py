@@ -20,6 +20,7 @@ from ..._node.connection import NODE_FAILED, UNREACHABLE
 from ..._node.flavor import OWNED_ELSEWHERE
 from ..._node.reading import Reading
 from ..reboot_request import ANNOTATION, mark_of, read_tasks, tasks_path
+from ..task_files import why_unfinished
 from .apply import record_outcome, require_another_restart_allowed, require_out_of_service, transact
 
 NOT_ALLOWED = Code("reboot_refused", "error", "`reboot` lacks its opt-in, or would reboot the controller.")
@@ -99,11 +100,7 @@ def confirm(context: Context) -> None:
 
 def give_up(context: Context) -> None:
     """The user's tasks have not reached their end."""
-    name = context.task.failed_task_name()
-    if name is None:
-        cause = "a host of the wave could not be reached, or a task failed on another"
-    else:
-        cause = f'the task "{name}" failed' if name else "a task failed"
+    cause = why_unfinished(context.task.failed_task_name())
     for host in context.hosts("changing"):
         message = f"{tasks_path(host.variables)} did not finish: {cause}."
         _turn_back(context, host, TASKS_FAILED.finding(message, "Correct the error shown above, and run again."))

@@ -7,10 +7,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from ..._cluster import cordon
+from ..._cluster.baseline import joined
 from ..._cluster.client import ApiClient, concurrently
 from ..._cluster.displaced import NOT_REPLACED, WAITS_FOR_NODE
 from ..._cluster.nodes import read_node
+from ..._cluster.soak import soak
 from ..._cluster.verification import Check, Subject
+from ..._cluster.verification.runner import failed_by
 from ..._cluster.waiting import patiently
 from ..._cluster.workloads import POD_STUCK
 from ..._common.checks import CheckResult
@@ -21,6 +24,9 @@ from ..._fleet.host_checks import checks_where, run_checks, subject_of, verifica
 from ..._fleet.locking import confirm_lock
 from ..._fleet.stages import UNPROVEN
 from ..failures import UNFINISHED
+from ..hooks import is_cleared
+from ..labelling import label_verified
+from ..pace import canaries_among
 
 # These may be no fault of the node, and a cordon would only keep the pods from running.
 _NO_REASON_TO_CORDON = (NOT_REPLACED.name, POD_STUCK.name)
@@ -28,12 +34,12 @@ _NO_REASON_TO_CORDON = (NOT_REPLACED.name, POD_STUCK.name)
 
 def uncordon(context: Context) -> None:
     """Also after a halt: a node that is healthy goes back in service."""
-    hosts = context.hosts("inspected")
+    hosts = [host for host in context.hosts("inspected") if is_cleared(host, "before_uncordon")]
     if not hosts:
         return
     with reading_back(context, hosts):
         run_checks(context, hosts, _checks_while_cordoned(), verification_for(context))
-        hosts = context.hosts("inspected")
+        hosts = [host for host in hosts if not host.failed]
         _write(context, cordon.uncordon, hosts)
         for host in hosts:
             host.advance("uncordoned")
@@ -42,6 +48,35 @@ def uncordon(context: Context) -> None:
         hosts = [host for host in hosts if not _must_stay_out(host)]
         run_checks(context, hosts, _checks_once_open(), verification_for(context))
         _cordon_again(context, hosts)
+        _soak_canaries(context)
+        _cordon_again(context, hosts)
+
+
+def about_to_be_uncordoned(context: Context, hosts: Sequence[Host]) -> list[Host]:
+    """Those that are proven so far, and those that go back in service without our change."""
+    proven = [host for host in hosts if host.stage == "inspected" and not host.failed]
+    as_before = {host: _as_before(context, host) for host in hosts if host.reached("cordoned") and _is_as_before(host)}
+    if as_before:
+        verification_for(context).run(_checks_while_cordoned(), list(as_before.values()))
+    return proven + [host for host, subject in as_before.items() if not subject.failed]
+
+
+def _soak_canaries(context: Context) -> None:
+    """While they still have our mark, so that a run which fails or is killed here is resumed here."""
+    seconds, hosts = context.variables.soak_seconds, context.hosts("uncordoned")
+    canaries = canaries_among(context, hosts) if seconds and hosts else []
+    if not canaries:
+        return
+    names, before = [host.node_name for host in canaries], joined(host.baseline for host in canaries if host.baseline)
+    trouble = soak(context.api, names, before, seconds, context.variables.verify_timeout, context.tick)
+    for host in canaries:
+        if own := [finding for finding in trouble if finding.node == host.node]:
+            host.checks["soak"] = failed_by("soak", own)
+            context.fail_host(host, own)
+        elif trouble:
+            host.checks["soak"] = CheckResult("soak", "not_checked", "the watch ended at another node's failure")
+        else:
+            host.checks["soak"] = CheckResult("soak", "passed", f"no restart, rejection or NotReady in {seconds} s")
 
 
 def release(context: Context) -> None:
@@ -85,6 +120,7 @@ def _release_proven(context: Context, wave: Sequence[Host]) -> None:
     if len(context.hosts("rechecked")) == len(wave):
         _fail_where_pods_wait(context, wave)
     proven = context.hosts("rechecked")
+    label_verified(context, proven)
     # Pods that wait for a failed node of this wave must not be forgotten by the run that resumes it.
     unfinished = len(proven) < len(wave)
     _write(context, cordon.release, [host for host in proven if not (unfinished and _has_waiting_pods(host.checks))])
@@ -119,7 +155,7 @@ def _reopen_unchanged(context: Context, hosts: Sequence[Host]) -> None:
     subjects = {host.name: _as_before(context, host) for host in hosts}
     verification = verification_for(context)
     verification.run(_checks_while_cordoned(), list(subjects.values()))
-    healthy = [host for host in hosts if not subjects[host.name].failed]
+    healthy = [host for host in hosts if not subjects[host.name].failed and is_cleared(host, "before_uncordon")]
     _write(context, cordon.uncordon, healthy)
     verification.run(_checks_once_open(), [subjects[host.name] for host in healthy])
     _write(context, cordon.release, [host for host in healthy if not _has_waiting_pods(subjects[host.name].results)])

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 
+from ..._change.convergence import NOT_CONVERGED
 from ..._cluster.kubelet_api import live_settings
 from ..._cluster.waiting import ticking
 from ..._common.errors import CpuManagerError
-from ..._common.findings import SEVERITIES, Finding, errors_in
+from ..._common.findings import Finding, at_least, errors_in
 from ..._common.wording import counted, some
 from ..._fleet.context import Context
 from ..._fleet.host import Host
@@ -75,12 +77,15 @@ def conclude(context: Context) -> None:
 
 
 def write_files(context: Context, told: Report) -> dict[str, str]:
-    return write_report(told, context.read_variables([f"{PREFIX}report_dir"]).report_dir or DEFAULT_DIRECTORY)
+    directory, history = context.read_variables([f"{PREFIX}report_dir"]).report_dir or DEFAULT_DIRECTORY, 0
+    with suppress(CpuManagerError):  # the report itself tells what is wrong with it
+        history = context.read_variables([f"{PREFIX}report_history"]).report_history
+    return write_report(told, directory, history)
 
 
 def _fail_unfinished(context: Context, hosts: list[Host]) -> None:
     """Success is earned: a task that never ran, for whatever reason, has recorded no failure."""
-    at_rest = ("unchanged", "deferred", "done", *(("planned",) if context.task.check_mode else ()))
+    at_rest = ("unchanged", "skipped", "deferred", "done", *(("planned",) if context.task.check_mode else ()))
     unfinished = [host for host in hosts if host.stage not in at_rest and not host.failed]
     remedy = "Correct the error shown above, if there is one, and run the same command again."
     if not context.halted and (waiting := [host.name for host in unfinished if host.stage not in UNPROVEN]):
@@ -116,7 +121,9 @@ def _report_of(context: Context, hosts: list[Host]) -> Report:
         context.records.halt()
         nodes = [NodeReport(host.name, host.node, host.status(run.operation, check_mode)) for host in hosts]
         findings += [*findings_for(error), *(finding for host in hosts for finding in host.errors)]
-        return Report(run.operation.name, check_mode, started=run.started, nodes=nodes, findings=findings)
+        return Report(
+            run.operation.name, check_mode, started=run.started, nodes=nodes, findings=findings, run_id=run.id
+        )
 
 
 def _causes_of_failure(context: Context, told: Report) -> list[Finding]:
@@ -125,5 +132,5 @@ def _causes_of_failure(context: Context, told: Report) -> list[Finding]:
         return errors_in(told.findings) or [unknown]
     variables = context.run.variables
     fail_on = variables.fail_on if variables and context.operation.read_only else "never"
-    failing = SEVERITIES[SEVERITIES.index(fail_on) :] if fail_on in SEVERITIES else ()
-    return [finding for finding in told.findings if finding.severity in failing]
+    drift = [finding for finding in told.findings if finding.code == NOT_CONVERGED.name]
+    return [*at_least(fail_on, (each for each in told.findings if each.code != NOT_CONVERGED.name)), *errors_in(drift)]

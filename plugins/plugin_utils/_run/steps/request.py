@@ -28,7 +28,7 @@ def is_sliced(task: Task) -> bool:
 def begin(context: Context) -> None:
     name, task = str(context.options["playbook"]), context.task
     operation = PLAYBOOKS.get(name) or replace(OUTSIDE_PLAYBOOKS, name=name, is_playbook=True)
-    context.begin_run(Run(operation, first_host=task.host))
+    context.begin_run(Run(operation, clock_at_start=context.world.clock.monotonic(), first_host=task.host))
     with contextlib.suppress(CpuManagerError):  # the report at the end says why it cannot be written
         write_files(context, unfinished_report(context.run, task.check_mode))
     if name not in PLAYBOOKS:
