@@ -23,9 +23,9 @@ def role(name: str, site: str, own_namespace: str) -> dict:
     (found,) = (item for item in manifest() if "rules" in item and item["metadata"]["name"] == name)
     metadata = found["metadata"]
     metadata["name"] = f"lab-{site}-{name}"
-    if found["kind"] == "Role":
+    if metadata.get("namespace") == "kube-system":
         metadata["namespace"] = own_namespace
-    elif namespace_of(found) == "default":
+    elif metadata.get("annotations", {}).get(BIND_IN) == "default":
         metadata["annotations"][BIND_IN] = own_namespace
     return found
 

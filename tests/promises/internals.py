@@ -99,12 +99,12 @@ def rollout(node, variables):
     _transact(node, plan.plan_change(_reading(node), read_variables(variables).wanted), "change")
 
 
-def rollback(node):
-    _transact(node, undo.plan_undo(_reading(node)), "rollback")
+def rollback(node, scope="each"):
+    _transact(node, undo.plan_undo(_reading(node, scope)), "rollback")
 
 
-def _reading(node):
-    raw = {"journal": node.outside(snapshot._describe_journal(_journal(node), with_backups=True))}
+def _reading(node, scope="each"):
+    raw = {"journal": node.outside(snapshot._describe_journal(_journal(node), with_backups=True, scope=scope))}
     if container := kubelet_container.describe(mock.Mock()):
         raw.update(units={}, kubelet_container=container, watcher=None)
     files = {**dict.fromkeys(node.known_paths), **node.files()}

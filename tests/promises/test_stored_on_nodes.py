@@ -40,6 +40,15 @@ def test_a_change_that_was_cut_off_is_rolled_back(journal, unpack):
     assert internals.phases(node)[-2:] == ["superseded", "committed"]
 
 
+@pytest.mark.parametrize("moment", ["finished", "cut_off"])
+def test_the_original_comes_back(journal, unpack, moment):
+    node = unpack(journal, moment)
+
+    internals.rollback(node, "original")
+
+    assert without_state(node.outcome()) == without_state(outcome(journal["before"]))
+
+
 def test_a_change_that_was_cut_off_is_put_back_by_the_node_alone(journal, unpack):
     node = unpack(journal, "cut_off")
 

@@ -13,7 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 from . import events
 from .events import Event
 from .player import STATIC, Player
-from .world import Command
+from .world import FAILING_HOOK, PASSING_HOOK, Command
 
 # What stands twice is drawn twice as often. Most things happen to the first node, so that they meet.
 PLAYBOOKS = (
@@ -31,6 +31,15 @@ PLAYBOOKS = (
 SETTINGS = (STATIC, {**STATIC, "reserved_cpus": "1"}, {"policy": "none"}, {"reserved_cpus": "1"})
 _NO_CHANGE = {True: STATIC, False: {"policy": "none"}}
 OPTIONS = ({}, {}, {}, {}, {"drain": False}, {"max_unavailable": 2}, {"max_nodes": 1})
+CONTROLS = (
+    {"deadline": "0s"},
+    {"soak_seconds": 2},
+    {"skip_blocked": True},
+    {"refuse_on": "warning"},
+    {"before_drain_tasks": FAILING_HOOK},
+    {"before_uncordon_tasks": FAILING_HOOK},
+    {f"{hook}_tasks": PASSING_HOOK for hook in ("before_drain", "before_uncordon", "after_release")},
+)
 HOST_COUNTS = (1, 1, 1, 1, 2, 3)
 NODES = (0, 0, 0, 0, 1, 2)
 KINDS_IN_A_RUN = (*events.AT_ANY_TIME, *events.IN_A_RUN, "kill", "kill", "kill")
@@ -68,6 +77,7 @@ class Fleet(RuleBasedStateMachine):
             return  # Hypothesis repeats numbers, so it is asked for more than are wanted
         self.number = number
         random = self.random = Random(f"{self.seed}/{number}")
+        self.operator = Random(f"{self.seed}/{number}/controls")
         converted = self.converted = random.random() < 0.4
         self.player = Player(self.new_world(converted), self.tally.counts)
         self.player.story.append(f"The first node has {'had a rollout' if converted else 'never been changed'}.")
@@ -92,6 +102,7 @@ class Fleet(RuleBasedStateMachine):
                 full[0],
                 *(e for e in meanwhile if e.kind not in ("disk_full", *events.EDITS, *events.ON_A_KUBELET)),
             ]
+        command, meanwhile = self._with_controls(command, meanwhile)
         mends = len(self.drawn) > 1 and random.random() < 0.15
         self.drawn.append(str((mends, before, command, meanwhile)))
 
@@ -134,6 +145,21 @@ class Fleet(RuleBasedStateMachine):
             variables["allow_reboot"] = True
         hosts = list(self.player.world.names[: random.choice(HOST_COUNTS)])
         return Command(playbook, hosts, variables, check=playbook == "rollout" and random.random() < 0.05)
+
+    def _with_controls(self, command, meanwhile):
+        random, variables = self.operator, dict(command.variables)
+        if command.playbook in ("audit", "repair") or command == self.unfinished or random.random() < 0.6:
+            return command, meanwhile
+        for controls in random.sample(CONTROLS, random.choice((0, 1, 1, 2))):
+            variables.update(controls)
+        if command.playbook == "rollback":
+            variables["rollback"] = random.choice(("each", "last", "original"))
+        if command.playbook != "node" and random.random() < 0.3:
+            variables["canary"] = random.choice(command.hosts)
+        if command.playbook != "node" and random.random() < 0.3:
+            meanwhile = [Event("stop", point=random.choice(_WAVE[1:-1])), *meanwhile]
+        self.tally.counts.update(f"control {name}" for name in variables.keys() - command.variables.keys())
+        return replace(command, variables=variables), meanwhile
 
     def _interruption(self, command):
         random, kind = self.random, self.random.choice(KINDS_IN_A_RUN)

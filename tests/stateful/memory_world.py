@@ -10,7 +10,7 @@ from tests.sequencing.memory_site import MemorySite, role_play
 from tests.unit.snapshots import CONFIG
 
 from .player import STATIC
-from .world import KILLED, LOCK, MARK, STATE, Kill, NodeView, Settings, View
+from .world import KILLED, LOCK, MARK, PASSING_HOOK, STATE, Kill, NodeView, Settings, View
 
 
 def memory_worlds(directory):
@@ -63,7 +63,9 @@ class MemoryWorld:
             mock.patch.object(self.machines[command.hosts[0]], "handle", handle),
             mock.patch.object(self.cluster, "on_request", on_request),
         ):
-            result = site.run(playbook, command.variables, before_task=pause, check_mode=command.check)
+            result = site.run(
+                playbook, command.variables, before_task=pause, users_tasks=_hook_passes, check_mode=command.check
+            )
         self._running -= 1
         if result.rc == KILLED or (self.site.is_locked and not self._running):
             self.site.outwait_lock()
@@ -140,3 +142,7 @@ def _switched_on(owner, switch):
 
 def _is_ready(pod):
     return pod["status"]["conditions"][0]["status"] == "True"
+
+
+def _hook_passes(hook, host):
+    return hook["file"] == PASSING_HOOK

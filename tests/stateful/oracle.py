@@ -6,7 +6,7 @@ A run is paused whenever someone else acts, so what differs across one of its ta
 from dataclasses import dataclass
 
 from . import events
-from .world import KILLED, Settings
+from .world import FAILING_HOOK, KILLED, Settings
 
 _CHANGED = ("changed", "repaired")
 _LEFT_ALONE = ("planned", "deferred", "not_started", "refused", "audited")
@@ -33,6 +33,7 @@ EARNED = Rule("Success is earned")
 TRUE_REPORT = Rule("The report says what is so")
 BASELINE = Rule("Our own damage is never the baseline")
 MOVING_WORLD = Rule("The world moves meanwhile")
+CONTROLLED = Rule("What the operator has ordered is kept to")
 
 
 @dataclass(frozen=True)
@@ -53,12 +54,15 @@ class Ledger:
         self.debts = {}
         self.foreign_cordons = set()
         self.damaged = set()  # someone else may have made their next start fatal
+        self.reserved_by_others = set()
         self.way_back = {}  # the settings before a change of ours, while nothing else has happened to the node
 
     def note_event(self, kind, name, before):
         if kind in ("fatal_edit", "corrupt_state", "crash_loop", "other_reservation"):
             self.damaged.add(name)
             self.way_back.pop(name, None)
+        if kind == "other_reservation":
+            self.reserved_by_others.add(name)
         if kind == "replace_cordon" or (kind == "cordon" and not before.nodes[name].cordoned):
             self.foreign_cordons.add(name)
         if kind == "uncordon":
@@ -79,6 +83,8 @@ class Watch:
         self.drains = command.playbook != "repair" and command.variables.get("drain", True)
         self.own_lock = None
         self.api_was_lost = False
+        self.waves_left = None  # once the run is asked to stop
+        self.begun = []  # the nodes that it has marked
         self.written, self.restarted, self.released = set(), set(), set()  # by this run
         self.disturbed = set()  # by others
         self.second_runs = set()  # the targets of other runs
@@ -114,7 +120,31 @@ class Watch:
                 MOVING_WORLD.require(
                     _count(line, now) >= _count(line, was), f"{name} lost someone else's edit {line!r}"
                 )
+        self._judge_controls(before, after)
         self.ledger.clear_paid_debts(after)
+
+    def _judge_controls(self, before, after):
+        variables = self.command.variables
+        if variables.get("before_uncordon_tasks") == FAILING_HOOK:
+            for name, was in before.nodes.items():
+                still_out = (after.nodes[name].cordoned, after.nodes[name].marked) >= (was.cordoned, was.marked)
+                CONTROLLED.require(still_out, f"{name} was put back past a failing hook")
+        begun = [name for name, node in after.nodes.items() if node.marked and not before.nodes[name].marked]
+        if not begun:
+            return
+        CONTROLLED.require(variables.get("before_drain_tasks") != FAILING_HOOK, f"{begun} got past a failing hook")
+        CONTROLLED.require("deadline" not in variables, f"{begun} was begun after the deadline")
+        CONTROLLED.require(self.waves_left != 0, f"{begun} was begun after a stop")
+        self.waves_left = self.waves_left and self.waves_left - 1
+        is_in_order = variables.get("canary") not in begun or (len(begun) == 1 and not self.begun)
+        CONTROLLED.require(is_in_order, f"the canary went with or after others: {self.begun}, then {begun}")
+        self.begun += begun
+
+    def after_stop(self, rc, report, point):
+        """At `locked` a wave has begun, and has no cordon yet."""
+        if self.own_lock and self.own_lock == self.view.lock and not self.api_was_lost:
+            CONTROLLED.require(rc == 0 and self.own_lock in str(report), f"`stop` has not reached the run: {report}")
+            self.waves_left = int(point == "locked")
 
     def _note_work(self, name, before, after, restarted):
         was, now = before.nodes[name], after.nodes[name]
@@ -155,7 +185,7 @@ class Watch:
         for name, node in told.items():
             self._judge_report_of(name, node, report["findings"])
         if rc == 0 and not self._is_read_only:
-            self._judge_success(told)
+            self._judge_success(told, report["findings"])
         if self.command.playbook == "audit":
             self._judge_audit(told, report["findings"])
         if rc != 0:
@@ -205,10 +235,19 @@ class Watch:
                 told["state_reset"] or not new_policy, f"{name} has a new policy, and no reset is reported"
             )
 
-    def _judge_success(self, told):
+    def _judge_success(self, told, findings):
         EARNED.require(set(told) == set(self.command.hosts), f"the report has the hosts {sorted(told)}")
         statuses = {name: node["status"] for name, node in told.items() if node["status"] != "deferred"}
-        EARNED.require(len(statuses) == len(told) or "max_nodes" in self.command.variables, "a node was deferred")
+        variables = self.command.variables
+        may_defer = self.waves_left is not None or {"max_nodes", "deadline"} & variables.keys()
+        EARNED.require(len(statuses) == len(told) or may_defer, "a node was deferred")
+        for name in [name for name in statuses if _says(findings, "node_skipped", told[name])]:
+            EARNED.require("skip_blocked" in variables, f"{name} was skipped unasked")
+            BASELINE.require(not self.first.nodes[name].marked, f"{name} was skipped, and we had begun on it")
+            del statuses[name]
+        if "deadline" in variables or self.waves_left is not None:
+            left = [name for name in told if self.view.nodes[name].marked and name not in self.second_runs]
+            CONTROLLED.require(not left or "max_nodes" in variables, f"the run has ended early, and left {left} marked")
         for name, status in statuses.items():
             EARNED.require(status in (*_CHANGED, "unchanged"), f"exit 0, and {name} is {status}")
         # A node with nothing to do is looked at once, before any event.
@@ -230,12 +269,15 @@ class Watch:
 
     def _judge_kubelet(self, name, worked_on):
         now, playbook, variables = self.view.nodes[name], self.command.playbook, self.command.variables
+        others_had_a_hand = name in self.ledger.reserved_by_others | self.disturbed
+        if variables.get("rollback") == "original" and now.running and not others_had_a_hand:
+            EARNED.require(now.running == Settings("none", ""), f"exit 0, and {name} runs {now.running}")
         if not worked_on and playbook == "rollback":
             return  # it promises nothing about a node on which there is nothing to undo
         EARNED.require(now.running, f"exit 0, and the kubelet of {name} is down")
         if playbook != "repair" or worked_on:
             asked = now.running._replace(**{key: variables[key] for key in Settings._fields if key in variables})
-            if playbook == "rollback" and name not in self.disturbed:
+            if playbook == "rollback" and name not in self.disturbed and variables.get("rollback") != "original":
                 # After a run that was cut off before its change, it only releases the node.
                 asked = self.first.nodes[name].running if name not in self.written else self.ledger.way_back.get(name)
                 asked = asked if asked and name not in self.ledger.damaged else now.running
@@ -271,7 +313,8 @@ class Watch:
 
 
 def _says(findings, code, told):
-    return any((each["code"], each["node"]) == (code, told["node"]) and each["severity"] != "info" for each in findings)
+    name = told["node"] or told["host"]
+    return any((each["code"], each["node"]) == (code, name) and each["severity"] != "info" for each in findings)
 
 
 def _count(line, node):

@@ -64,6 +64,8 @@ class Player:
             faults.enter_context(self.world.api_lost())
         if kind == "disk_full":
             faults.enter_context(self.world.disk_full(name))
+        if kind == "stop":
+            watch.after_stop(*self.world.run(Command("stop", [name], {}), lambda task: None, None), event.point)
         if kind in ("second_run", "take_over"):
             self._second_run(name, watch, take_over=kind == "take_over")
         watch.after_event(kind, name, event.point)

@@ -4,11 +4,11 @@ from unittest import mock
 
 import pytest
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster import baseline, verification
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._run.steps import apply, release
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._run.steps import apply, release, wave
 
 from .machine import play
 from .memory_world import memory_worlds
-from .oracle import BASELINE, EARNED, MOVING_WORLD, TRUE_REPORT, Violation
+from .oracle import BASELINE, CONTROLLED, EARNED, MOVING_WORLD, TRUE_REPORT, Violation
 
 
 def next_start_is_not_checked():
@@ -28,6 +28,10 @@ def the_cordon_is_not_checked_before_the_restart():
     return mock.patch.object(apply, "_require_still_drained", lambda context, host: None)
 
 
+def a_wave_starts_whatever_the_time():
+    return mock.patch.object(wave, "defer_if_over", lambda context, hosts: False)
+
+
 # These seeds find them early, which keeps the test quick. Another may take some hundred sequences.
 @pytest.mark.parametrize(
     ("bug", "rule", "seed"),
@@ -36,6 +40,7 @@ def the_cordon_is_not_checked_before_the_restart():
         (cordons_are_not_read_back, TRUE_REPORT, 1),
         (a_rerun_takes_a_new_baseline, BASELINE, 10),
         (the_cordon_is_not_checked_before_the_restart, MOVING_WORLD, 244),
+        (a_wave_starts_whatever_the_time, CONTROLLED, 0),
     ],
 )
 def test_a_planted_bug_is_found(tmp_path, bug, rule, seed):

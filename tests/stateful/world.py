@@ -3,12 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 STATE = "/var/lib/kubelet/cpu_manager_state"
 MARK = "cpu-manager.nodeops/in-progress"
 LOCK = "cpu-manager-rollout-lock"
 KILLED = -9
+PASSING_HOOK, FAILING_HOOK = (str(Path(__file__).parent / f"hooks/{name}.yml") for name in ("passes", "fails"))
 
 
 class Kill(BaseException):

@@ -48,7 +48,9 @@ def canaries_among(context: Context, hosts: Sequence[Host]) -> list[Host]:
     if context.operation.is_playbook:
         nodes = {node for wave in (capacity.waves if capacity else ()) if wave.canary for node in wave.nodes}
         return [host for host in hosts if host.node in nodes]
-    names = named_canaries(context) or context.world.store.update("first-batch", lambda first: first or hosts[0].batch)
+    names = named_canaries(context)
+    if not names:
+        names = context.world.store.update("first-batch", lambda first: first or list(hosts[0].batch))
     return [host for host in hosts if host.name in names]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from .._cluster.client import concurrently
 from .._cluster.events import NAMESPACE, record_event
+from .._cluster.lock import LOCK_LOST
 from .._common.errors import CpuManagerError
 from .._common.findings import Code
 from .._fleet.context import Context
@@ -23,7 +24,9 @@ def write_events(context: Context) -> None:
     news = {host: events for host in context.handled_hosts if host.node and (events := _news(context, host))}
     for host, events in news.items():
         host.events.update(events)
-    if not news or context.world.store.load("events-forbidden"):
+    if any(error.code == LOCK_LOST.name for error in context.errors):
+        context.world.store.save("no-events", True)  # the Nodes are another run's now
+    if not news or context.world.store.load("no-events"):
         return
     api, run = context.api, context.run
 
@@ -36,7 +39,7 @@ def write_events(context: Context) -> None:
     except CpuManagerError as error:
         message = f"Some Events on the Nodes are missing. {error.message}"
         context.note([EVENTS_UNWRITTEN.finding(message, f"Allow this account to create events in {NAMESPACE}.")])
-        context.world.store.save("events-forbidden", getattr(error, "status", None) == 403)
+        context.world.store.save("no-events", getattr(error, "status", None) == 403)
 
 
 def _news(context: Context, host: Host) -> dict[str, str]:

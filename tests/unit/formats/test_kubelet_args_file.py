@@ -23,12 +23,18 @@ FILES = {
     "jinja.yaml": "kind: KubeletConfiguration\ntopologyManagerScope: '{{ 7*7 }}'\n",
     "marked.env": "\ufeffKUBELET_ARGS=\n",
 }
+OWN = {"owner": str(os.getuid()), "group": str(os.getgid())}
 TASKS = {
     **{sample.name: {"path": sample.name} for sample in SAMPLES},
     "again": {"path": "env_file.env"},
     "check": {"path": "checked.env", "variable": "MINE"},
     "link": {"path": "link", "backup": True},
     "create": {"path": "new.conf", "format": "kubelet_config", "create": True},
+    "private": {"path": "private.conf", "format": "kubelet_config", "create": True, "mode": "0600", **OWN},
+    "private again": {"path": "private.conf", "mode": 0o600, **OWN},
+    "opened": {"path": "private.conf", "mode": "u=rw,g=r,o="},
+    "no owner": {"path": "unowned.conf", "format": "kubelet_config", "create": True, "owner": "no-such-user"},
+    "decimal mode": {"path": "private.conf", "mode": 644},
     "none": {"path": "options.env", "settings": {"cpuManagerPolicy": " None"}},
     "jinja": {"path": "jinja.yaml"},
     "marked": {"path": "marked.env"},
@@ -132,3 +138,13 @@ def test_warns_when_systemd_would_ignore_the_line(run):
 def test_bad_input_fails_with_the_cause(run, task, message):
     assert run.results[task]["failed"]
     assert message in run.results[task]["msg"]
+
+
+def test_mode_and_owner_are_set_on_a_new_file_and_on_one_that_exists(run):
+    assert [run.results[name]["changed"] for name in ("private", "private again", "opened")] == [True, False, True]
+    assert (run.folder / "private.conf").stat().st_mode & 0o7777 == 0o640
+
+
+def test_an_unknown_owner_or_an_unquoted_mode_writes_nothing(run):
+    assert "no-such-user" in run.results["no owner"]["msg"] and not (run.folder / "unowned.conf").exists()
+    assert "quoted" in run.results["decimal mode"]["msg"]

@@ -95,7 +95,7 @@ def test_one_file(local):
     path = str(local.config)
     found = calls.read_file(local, path)
     check(found, protocol.FileAnswer)
-    check(calls.write_file(local, path, "new", found["sha256"], backup=True), protocol.WriteAnswer)
+    check(calls.write_file(local, path, "new", found["sha256"], backup=True, permissions={}), protocol.WriteAnswer)
     assert local.config.read_text() == "new"
 
 
