@@ -9,6 +9,7 @@ action_groups:
     - node_verify
     - openshift_kubelet_config
     - openshift_node_group
+    - pinning_info
   # flavor and unit
   node:
     - cpu_manager_state
@@ -16,3 +17,4 @@ action_groups:
     - kubelet_apply
     - kubelet_args
     - kubelet_info
+    - pinning_info

@@ -22,6 +22,7 @@
       - {name: repair, playbook: repair}
       - {name: rollback, playbook: rollback}
       - {name: reboot, playbook: reboot}
+      - {name: stop, playbook: stop}
       - {name: explain, playbook: explain}
     steps:
       - {id: audit, template: audit, next: [plan]}

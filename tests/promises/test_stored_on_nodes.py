@@ -41,12 +41,18 @@ def test_a_change_that_was_cut_off_is_rolled_back(journal, unpack):
 
 
 @pytest.mark.parametrize("moment", ["finished", "cut_off"])
-def test_the_original_comes_back(journal, unpack, moment):
+def test_the_original_comes_back(journal, recorded, unpack, moment):
     node = unpack(journal, moment)
 
     internals.rollback(node, "original")
 
-    assert without_state(node.outcome()) == without_state(outcome(journal["before"]))
+    expected = without_state(outcome(journal["before"]))
+    if ours := [path for path in expected["files"] if "nodeops" in path]:  # this recording begins on a changed node
+        untouched = recorded("journal_files")["before"]["files"]
+        expected["files"] = {
+            path: untouched.get(path, text) for path, text in expected["files"].items() if path not in ours
+        }
+    assert without_state(node.outcome()) == expected
 
 
 def test_a_change_that_was_cut_off_is_put_back_by_the_node_alone(journal, unpack):

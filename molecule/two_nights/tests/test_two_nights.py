@@ -1,4 +1,4 @@
-"""Two maintenance nights on one fleet, and then each way back. The tests run in order, each from where the last ended."""
+"""Two maintenance nights on one fleet, and then each way back. Each test goes on from where the last one ended."""
 
 import json
 import re

@@ -199,7 +199,7 @@ argument_specs:
         description: Also judge this kubelet version, in `audit` and in the upgrade guard.
       cpu_manager_fail_on:
         type: raw
-        description: Make `audit` fail on findings of this severity. Whole run. Default V(never).
+        description: Make `audit` and `explain` fail on findings of this severity. Whole run. Default V(never).
       cpu_manager_require_converged:
         type: raw
         description: Make `audit` fail where a node differs from the settings that are given. Default V(false).

@@ -124,6 +124,51 @@ argument_specs:
       cpu_manager_allow_reboot:
         type: raw
         description: Let nodes be rebooted, by `reboot` or by OpenShift 4. Whole run. Default V(false).
+      cpu_manager_canary:
+        type: raw
+        description: An inventory pattern of the hosts that go first, one at a time. Whole run.
+        version_added: 0.2.0
+      cpu_manager_soak_seconds:
+        type: raw
+        description: Seconds to watch each canary before going on. Whole run. Default V(0).
+        version_added: 0.2.0
+      cpu_manager_deadline:
+        type: raw
+        description: No wave starts after this, such as 90m or 05:30 Europe/Berlin. Whole run.
+        version_added: 0.2.0
+      cpu_manager_refuse_on:
+        type: raw
+        description: Refuse the run if its plan has a finding of this severity. Whole run. Default V(never).
+        version_added: 0.2.0
+      cpu_manager_skip_blocked:
+        type: raw
+        description: Leave out the nodes that cannot be changed, and change the others. Whole run. Default V(false).
+        version_added: 0.2.0
+      cpu_manager_rollback:
+        type: raw
+        description: 'What `rollback` undoes: last (the latest rollout), each (every node''s last change) or original
+          (all). Whole run. Default V(each).'
+        version_added: 0.2.0
+      cpu_manager_node_label:
+        type: raw
+        description: A label, as KEY=VALUE, for Nodes that are verified under the static policy.
+        version_added: 0.2.0
+      cpu_manager_before_drain_tasks:
+        type: raw
+        description: A task file to run before a node's cordon.
+        version_added: 0.2.0
+      cpu_manager_before_uncordon_tasks:
+        type: raw
+        description: A task file to run before a node's uncordon.
+        version_added: 0.2.0
+      cpu_manager_after_release_tasks:
+        type: raw
+        description: A task file to run once a node is proven and released.
+        version_added: 0.2.0
+      cpu_manager_hook_seconds:
+        type: raw
+        description: Seconds for which the lock is kept while one of those three runs. Default V(3600).
+        version_added: 0.2.0
       cpu_manager_drain_timeout:
         type: raw
         description: Seconds for a wave's drain. Whole run. Default V(600).
@@ -157,6 +202,14 @@ argument_specs:
       cpu_manager_fail_on:
         type: raw
         description: Make `audit` and `explain` fail on findings of this severity. Whole run. Default V(never).
+      cpu_manager_require_converged:
+        type: raw
+        description: Make `audit` fail where a node differs from the settings that are given. Default V(false).
+        version_added: 0.2.0
+      cpu_manager_report_history:
+        type: raw
+        description: Keep copies of this many reports of each playbook; 0 makes none. Whole run. Default V(20).
+        version_added: 0.2.0
       cpu_manager_report_dir:
         type: raw
         description: Where the controller keeps the report's JSON and HTML; by default ~/.ansible/cpu_manager. Whole
