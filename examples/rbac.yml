@@ -129,6 +129,8 @@ rules:
   # Rendered MachineConfigs hold the pull secret.
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigs], verbs: [get, create, delete]}
   - {apiGroups: [config.openshift.io], resources: [infrastructures], verbs: [get]}
+  # Where a PerformanceProfile owns the settings.
+  - {apiGroups: [performance.openshift.io], resources: [performanceprofiles], verbs: [get, patch]}
   # Node disruption policies, which can replace the reboot.
   - {apiGroups: [operator.openshift.io], resources: [machineconfigurations], verbs: [get]}
   # The control plane's static pods.

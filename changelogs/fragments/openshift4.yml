@@ -1,5 +1,8 @@
 ---
 minor_changes:
+  - OpenShift 4 - where a PerformanceProfile owns the settings, ``rollout``, ``rollback`` and ``openshift_kubelet_config``
+    patch the profile. The role ``cpu-manager-openshift4`` has ``get`` and ``patch`` on ``performanceprofiles`` for that.
+  - OpenShift 4 - the plan warns if the operator's drain can move a pinned pod to a node that may not pin it.
   - OpenShift 4 - ``rollback`` goes on around nodes that are down if the pool's ``maxUnavailable`` leaves room, and is
     refused at once if it does not.
   - OpenShift 4 - the role ``cpu-manager-openshift4`` reads ``machineconfigurations``. Without that right, node disruption

@@ -8,7 +8,8 @@ author: nodeops.cpu_manager maintainers
 description:
   - Patches the KubeletConfig that wins for a MachineConfigPool. If there is none, or it is ARO's or serves another
     pool too, creates one that carries all that the pool has today, because the operator does not merge KubeletConfigs.
-  - Refuses settings that a node's kubelet would not start with, and a KubeletConfig that a PerformanceProfile owns.
+  - If a PerformanceProfile owns that KubeletConfig, patches the profile instead.
+  - Refuses settings that a node's kubelet would not start with, or that such a profile cannot express.
   - Also refuses a change that a drop-in would override, or that a node disruption policy would apply without a reboot.
   - Pauses the pool, writes, waits until the operator has rendered the change, and restores the pause.
     The operator then drains and reboots each node.

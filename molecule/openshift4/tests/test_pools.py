@@ -9,7 +9,7 @@ import yaml
 from tests.lab import workloads
 from tests.lab.api import ApiError
 from tests.lab.layouts.openshift4 import KUBELET_CONF
-from tests.lab.stand_ins.openshift4 import crds
+from tests.lab.stand_ins.openshift4 import crds, tuning
 from tests.lab.stand_ins.openshift4.front_door import front_door
 from tests.lab.waiting import wait_until
 
@@ -187,6 +187,53 @@ def test_a_disruption_policy_without_a_reboot_is_refused(site, operator, runs):
     assert object_writes(site) == written
 
 
+def test_a_performance_profile_is_patched_with_one_reboot_and_rolled_back(site, operator, runs):
+    w3, daemon = site.node("w3"), operator.daemons["w3"]
+    spec = {
+        "cpu": {"reserved": "0", "isolated": "1"},
+        "nodeSelector": {"node-role.kubernetes.io/canary": ""},
+        "kernelPageSize": "4k",
+    }
+    snippet = {tuning.SNIPPET: '{"maxPods":66}'}
+    operator.patch("MachineConfigPool", "canary", {"spec": {"paused": True}})
+    operator.create(crds.new("PerformanceProfile", "fast", spec, annotations=snippet))
+    wait_until(lambda: "99-canary-generated-kubelet-1" in str(operator.get("MachineConfigPool", "canary")["spec"]))
+    operator.patch("MachineConfigPool", "canary", {"spec": {"paused": False}})
+    operator.wait_until_updated("canary")
+    site.apply(workloads.deployment("pinned", cpu=1, guaranteed=True, prefer="w3"), wait=True)
+    wanted = {
+        "reserved_cpus": "1",
+        "kube_reserved": "memory=300Mi",
+        "settings": {"topologyManagerPolicy": "restricted"},
+    }
+
+    written, reboots = site.writes(), daemon.reboots
+    plan = runs.on_pool("rollout", "canary", "--check", "--diff", **wanted)
+    assert (plan.rc, plan.statuses, site.writes()) == (0, ["planned"], written)
+    assert "memoryManagerPolicy to Static" in plan.said("profile_side_effects")
+    assert "/pinned-" in plan.said("pinning_at_risk")
+    site.kubectl("delete", "deployment", "pinned", "--cascade=foreground")
+
+    operator.tuned_is_slow = True
+    halted = runs.on_pool("rollout", "canary", verify_timeout=4, **wanted)
+    operator.tuned_is_slow = False
+    assert (halted.rc, pool_state(operator, "canary")) == (2, (True, True))
+    assert "the kernel isolates CPUs 0 in the objects, and 1 in rendered-canary" in halted.said("pool_not_rendered")
+
+    outcome = runs.on_pool("rollout", "canary", **wanted)
+    assert (outcome.rc, outcome.statuses, daemon.reboots) == (0, ["changed"], reboots + 1)
+    live = w3.live_config()
+    assert (live["memoryManagerPolicy"], live["reservedMemory"][0]["limits"]) == ("Static", {"memory": "900Mi"})
+    assert (live["reservedSystemCPUs"], live["maxPods"]) == ("1", 66)
+    assert operator.get("PerformanceProfile", "fast")["spec"]["cpu"] == {"reserved": "1", "isolated": "0"}
+
+    back = runs.on_pool("rollback", "canary")
+    assert (back.rc, back.statuses, daemon.reboots) == (0, ["changed"], reboots + 2)
+    restored, live = operator.get("PerformanceProfile", "fast"), w3.live_config()
+    assert (restored["spec"], restored["metadata"]["annotations"]) == (spec, snippet)
+    assert (live["reservedSystemCPUs"], live["memoryManagerPolicy"]) == ("0", "None")
+
+
 def set_revision(operator, node, current, target=None, degraded=()):
     entry = {"nodeName": node.node_name, "currentRevision": current, **({"targetRevision": target} if target else {})}
     conditions = [{"type": f"Part{n}Degraded", "status": "True", "message": line} for n, line in enumerate(degraded)]
@@ -240,10 +287,9 @@ def test_incident_e_on_a_single_node_times_out_and_rolls_back(site, operator, ru
     assert "cpu-manager-master" not in names(operator, "KubeletConfig")
 
 
-def test_the_module_leaves_a_pause_alone_and_refuses_a_performance_profile(site, operator, runs, tmp_path):
-    operator.patch("MachineConfigPool", "master", {"spec": {"paused": True}})
-    owned = {"performance.openshift.io/weak-owner-reference-name": "low-latency"}
-    operator.patch("KubeletConfig", "cpu-manager-canary", {"metadata": {"labels": owned}})
+def test_the_module_leaves_a_pause_alone_and_patches_a_performance_profile(site, operator, runs, tmp_path):
+    for pool in ("master", "canary"):
+        operator.patch("MachineConfigPool", pool, {"spec": {"paused": True}})
 
     def task(pool, settings, **keywords):
         return {"nodeops.cpu_manager.openshift_kubelet_config": {"pool": pool, "settings": settings}, **keywords}
@@ -254,7 +300,8 @@ def test_the_module_leaves_a_pause_alone_and_refuses_a_performance_profile(site,
         task("master", wanted),
         task("master", wanted),
         task("master", {"reservedSystemCPUs": "8"}),
-        task("canary", {"reservedSystemCPUs": "0"}),
+        task("canary", {"cpuManagerPolicy": "none"}),
+        task("canary", {"topologyManagerPolicy": "none"}),
         task("worker", {"cpuManagerPolicy": "none"}),
     ]
     tasks = [{**each, "register": f"r{number}", "ignore_errors": True} for number, each in enumerate(tasks)]
@@ -264,14 +311,14 @@ def test_the_module_leaves_a_pause_alone_and_refuses_a_performance_profile(site,
     play = {"hosts": "localhost", "gather_facts": False, "environment": environment, "tasks": tasks}
     assert site.playbook([play], "--diff").rc == 0
 
-    checked, made, again, fatal, profile, unasked = json.loads(saved.read_text())
+    checked, made, again, fatal, fixed, profile, unasked = json.loads(saved.read_text())
     assert [result["changed"] for result in (checked, made, again)] == [True, True, False]
     assert made["objects"] == ["KubeletConfig/cpu-manager-master"] and made["settings"]["systemReserved"]["cpu"] == "2"
     assert made["rendered_config"] == operator.get("MachineConfigPool", "master")["spec"]["configuration"]["name"]
     assert pool_state(operator, "master") == (True, False)
-    codes = [result["findings"][0]["code"] for result in (fatal, profile, unasked)]
-    assert codes == ["reserved_cpus_offline", "managed_elsewhere", "reboot_not_allowed"]
-    assert "PerformanceProfile low-latency" in profile["msg"] and "spec.cpu.reserved" in profile["msg"]
+    codes = [result["findings"][0]["code"] for result in (fatal, fixed, unasked)]
+    assert codes == ["reserved_cpus_offline", "profile_cannot_express", "reboot_not_allowed"]
+    assert (profile["objects"], profile["kubelet_config"]) == (["PerformanceProfile/fast"], "performance-fast")
 
 
 def test_over_ssh_a_node_is_audited_and_repaired_but_no_managed_file_changes(site, runs):
@@ -294,10 +341,13 @@ def test_our_objects_are_valid_under_the_real_definitions(site, operator):
     """The definitions are served under another group, beside the minimal ones."""
     group = "upstream.lab.invalid"
     objects = {"KubeletConfig": "cpu-manager-canary", "MachineConfig": NOSMT, "MachineConfigPool": "master"}
+    objects["PerformanceProfile"] = "fast"
     definitions = []
     for kind in objects:
         spec = yaml.safe_load(Path(os.environ["OPENSHIFT_CRDS"], f"{kind.lower()}s.crd.yaml").read_text())["spec"]
         spec["names"] = {"kind": f"Upstream{kind}", "plural": f"upstream{kind.lower()}s"}
+        spec.pop("conversion", None)  # a webhook's, between versions
+        spec["versions"] = [each for each in spec["versions"] if each["storage"]]
         header = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
         metadata = {"name": f"{spec['names']['plural']}.{group}"}
         definitions.append({**header, "metadata": metadata, "spec": {**spec, "group": group}})
@@ -305,8 +355,8 @@ def test_our_objects_are_valid_under_the_real_definitions(site, operator):
 
     def validate(kind, stored, **more):
         metadata = {key: stored["metadata"].get(key) for key in ("name", "labels", "annotations")}
-        body = {"apiVersion": f"{group}/v1", "kind": f"Upstream{kind}", "metadata": metadata}
-        path = f"/apis/{group}/v1/upstream{kind.lower()}s"
+        body = {"apiVersion": f"{group}/{crds.version_of(kind)}", "kind": f"Upstream{kind}", "metadata": metadata}
+        path = f"/apis/{body['apiVersion']}/upstream{kind.lower()}s"
         spec = {**stored["spec"], **more}
         return site.api.request("POST", path, {**body, "spec": spec}, dryRun="All", fieldValidation="Strict")["spec"]
 

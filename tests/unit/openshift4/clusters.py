@@ -1,9 +1,11 @@
 """Pools as data, with the MachineConfigs that the lab's stand-in operator would make."""
 
+import json
+
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.pool import Pool
 
 from tests.lab.layouts.openshift4 import DEFAULT_SIZING, KUBELET_CONF, SIZING_FILE
-from tests.lab.stand_ins.openshift4 import rendering
+from tests.lab.stand_ins.openshift4 import rendering, tuning
 from tests.lab.stand_ins.openshift4.crds import GROUP, new
 from tests.lab.stand_ins.openshift4.operator import GENERATED, SUFFIX, pool_selector
 
@@ -18,6 +20,27 @@ def kubelet_config(name, settings, pool="worker", suffix="", spec=None, **metada
 def machine_config(name, role="worker", files=None, arguments=None, **metadata):
     spec = {"config": rendering.ignition(files)} if files else {"kernelArguments": arguments}
     return new("MachineConfig", name, spec, labels={rendering.ROLE: role}, **metadata)
+
+
+def profile(snippet=None, role="worker", annotations=None, cpu=None, topology=None, **spec):
+    """The PerformanceProfile `fast`. The `snippet` is text, or data to be written as JSON."""
+    text = {} if snippet is None else {tuning.SNIPPET: snippet if isinstance(snippet, str) else json.dumps(snippet)}
+    spec = {
+        "cpu": {"reserved": "0-1", "isolated": "2-7", **(cpu or {})},
+        "nodeSelector": {f"node-role.kubernetes.io/{role}": ""},
+        **({"numa": {"topologyPolicy": topology}} if topology else {}),
+        **spec,
+    }
+    return new("PerformanceProfile", "fast", spec, annotations={**text, **(annotations or {})})
+
+
+def made_of(of_profile, mixed_cpus_gate=False):
+    """What the node tuning operator writes for it."""
+    (label,) = of_profile["spec"]["nodeSelector"]
+    for_pool = raw_pool(label.partition("/")[2])
+    config = tuning.kubelet_config(of_profile, for_pool, mixed_cpus_gate)
+    config["metadata"]["annotations"] = {SUFFIX: ""}
+    return [config, tuning.machine_config(of_profile), tuning.kernel_arguments(of_profile, for_pool)]
 
 
 def raw_pool(name, also=(), labels=None):
@@ -80,4 +103,6 @@ def pool(*objects, name="worker", others=(), sizing=DEFAULT_SIZING, annotations=
         }
     pools[0]["metadata"]["annotations"] = annotations or {}
     nodes = [raw_node(config=rendered[0]["metadata"]["name"], **node)]
-    return Pool(pools[0], pools, nodes, configs, {each["metadata"]["name"]: each for each in [*sources, *rendered]})
+    machine_configs = {each["metadata"]["name"]: each for each in [*sources, *rendered]}
+    profiles = [each for each in objects if each["kind"] == "PerformanceProfile"]
+    return Pool(pools[0], pools, nodes, configs, machine_configs, profiles=profiles)

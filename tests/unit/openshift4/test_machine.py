@@ -3,6 +3,7 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.drop_ins import outlook_of
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.prediction import (
     NodeView,
+    pinning_today,
     predict,
     with_metrics,
 )
@@ -45,6 +46,13 @@ def test_cores_from_the_metrics(cpus, core_ids, sockets, architecture, cores):
 def test_the_default_reservation_is_enough_for_static():
     result = prediction(STATIC)
     assert (result.starts, result.allocatable_millicores, result.findings) == (True, 7500, ())
+
+
+def test_a_node_pins_today_by_its_kubelets_word_or_else_by_its_files():
+    static = pool(kubelet_config("c", {**STATIC, "reservedSystemCPUs": "2"}))
+    assert pinning_today(view(static)).reserved_cpus == {2}
+    assert pinning_today(view(pool(), live={**STATIC, "reservedSystemCPUs": "3"})).reserved_cpus == {3}
+    assert pinning_today(view(pool())) is pinning_today(view(static, live={"cpuManagerPolicy": "none"})) is None
 
 
 def test_nosmt_leaves_the_cores():

@@ -17,7 +17,7 @@ from tests.lab.layouts.openshift4 import DEFAULT_SIZING, SIZING_FILE
 from tests.lab.stand_ins.openshift4.crds import GROUP, new
 from tests.lab.stand_ins.openshift4.operator import pool_selector
 from tests.unit.openshift4.clusters import kubelet_config, machine_config, pool, raw_pool
-from tests.unit.openshift4.test_change import PROFILE, STATIC, refusal
+from tests.unit.openshift4.test_change import STATIC, refusal
 
 DROP_INS = "/etc/openshift/kubelet.conf.d"
 # The flags that matter in templates/worker/01-worker-kubelet/_base/units/kubelet.service.yaml of each release.
@@ -151,16 +151,3 @@ def test_aros_dynamic_node_is_told_from_a_users_by_its_selector():
     assert "turn autoSizingReserved off" not in refusal(plan_settings, of, {"systemReserved": {"cpu": "1"}})
     (write,) = plan_settings(pool(kubelet_config("dynamic-node", {}, spec=automatic)), STATIC).writes
     assert write.name == "dynamic-node"
-
-
-@pytest.mark.parametrize(
-    ("settings", "told"),
-    [
-        ({"cpuManagerReconcilePeriod": "1s"}, "fixes it at 5s"),
-        ({"topologyManagerPolicy": "single-numa-node"}, "full-pcpus-only"),
-        ({"memoryManagerPolicy": "Static"}, "spec.numa.topologyPolicy"),
-    ],
-)
-def test_the_place_in_a_profile_is_one_that_the_tuning_operator_honours(settings, told):
-    """By openshift/cluster-node-tuning-operator at d2394aa81, components/kubeletconfig/kubeletconfig.go."""
-    assert told in refusal(plan_settings, pool(kubelet_config("p", STATIC, **PROFILE)), settings)

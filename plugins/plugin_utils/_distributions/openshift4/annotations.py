@@ -15,6 +15,7 @@ from ..._cluster.nodes import name_of
 from ..._cluster.objects import annotations_of
 from ..._common.errors import CpuManagerError
 from ..._common.findings import Code
+from .profile import PARTS, PROFILE
 
 BAD_RECORD = Code("pool_record_unreadable", "error", "Our annotation on a pool is damaged or from a newer release.")
 
@@ -25,7 +26,7 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class Write:
-    """One object's `spec` before and after; None where the object does not exist."""
+    """One object's `spec` before and after; None where the object does not exist. Of a profile, its `parts_of`."""
 
     kind: str
     name: str
@@ -83,8 +84,17 @@ def continued(made: Sequence[Write], writes: Sequence[Write]) -> list[Write]:
 
 
 def _is_sound(write: Write) -> bool:
-    specs = all(spec is None or isinstance(spec, dict) for spec in (write.before, write.after))
-    return specs and write.kind in ("KubeletConfig", "MachineConfig") and isinstance(write.name, str)
+    specs = (write.before, write.after)
+    if write.kind == PROFILE:
+        return all(map(_are_parts, specs)) and isinstance(write.name, str)
+    are_specs = all(spec is None or isinstance(spec, dict) for spec in specs)
+    return are_specs and write.kind in ("KubeletConfig", "MachineConfig") and isinstance(write.name, str)
+
+
+def _are_parts(parts: object) -> bool:
+    if not isinstance(parts, dict) or set(parts) != set(PARTS):
+        return False
+    return all(isinstance(value, str | None) for value in parts.values())
 
 
 def _stored(pool: Json, key: str) -> dict[str, Any] | None:

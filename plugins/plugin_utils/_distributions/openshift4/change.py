@@ -32,8 +32,18 @@ from .machine_config import (
     spec_of,
     turns_smt_off,
 )
-from .owners import ARO_LABEL, is_aros, require_no_owner
+from .owners import ARO_LABEL, is_aros, profile_behind, require_no_owner
 from .pool import SUFFIX, Pool, generator_of, nosmt_name, role_of, selects, takes_role
+from .profile import PROFILE, Profile
+from .profile_change import (
+    CANNOT_EXPRESS,
+    as_kubelet_config,
+    profile_cautions,
+    profile_writes,
+    require_applied,
+    side_effects,
+    under_way,
+)
 
 NOT_HONOURED = Code("not_on_openshift4", "error", "The machine config operator cannot honour a setting or control.")
 CANNOT_WIN = Code("kubelet_config_cannot_win", "error", "A new KubeletConfig would not take effect in the pool.")
@@ -66,12 +76,13 @@ def plan_settings(pool: Pool, settings: Settings, smt: str | None = None) -> Poo
     writes = [*_kubelet_writes(pool, settings), *_smt_writes(pool, smt)]
     change = _after(pool, writes, settings)
     _require_not_overridden(pool, change, settings)
+    change = _with_side_effects(pool, change, settings)
     if not writes:
         return change
     unfinished = pool.progress and pool.progress.purpose != "rollback"
     earlier = last_change_of(pool.raw) if unfinished else []
     made = [write for write in earlier if pool.spec(write.kind, write.name) == write.after]
-    return replace(change, record=tuple(continued(made, writes)), findings=tuple(_cautions(pool, writes, change)))
+    return replace(change, record=tuple(continued(made, writes)), findings=tuple(_cautions(pool, change, settings)))
 
 
 def plan_rollback(pool: Pool) -> PoolChange:
@@ -81,16 +92,24 @@ def plan_rollback(pool: Pool) -> PoolChange:
         nothing = NOTHING_TO_UNDO.finding(f"The pool {pool.name} records no change of ours.", "None needed.")
         return replace(_after(pool, [], {}), findings=(nothing,))
     winner = _source_of_truth(pool)
+    profile = pool.profile_of(winner)
     for write in recorded:
         now = pool.spec(write.kind, write.name)
+        if write.kind == PROFILE and now is None and profile_behind(winner) == write.name:
+            require_no_owner(winner, ())
         if now == write.before:
             continue
         if now != write.after:
             raise _edited(f"{write} was {'deleted' if now is None else 'edited'} after our change")
-        if write.kind == "KubeletConfig" and winner and name_of(winner) != write.name:
+        deciding = {"KubeletConfig": winner and name_of(winner), PROFILE: profile_behind(winner)}
+        if winner and deciding.get(write.kind, write.name) != write.name:
             raise _edited(f"KubeletConfig/{name_of(winner)} has overridden {write} since our change")
+        if write.kind == PROFILE and profile:
+            require_applied(profile)
         writes.append(Write(write.kind, write.name, now, write.before))
 
+    if profile:
+        recorded = [as_kubelet_config(profile, w.before, w.after) if str(w) == str(profile) else w for w in recorded]
     ours = [_kubelet_part(spec) for write in recorded for spec in (write.before, write.after)]
     restored = _after(pool, writes, {}).outlook.settings
     touched = {name: value for part in ours for name, value in part.items() if name in (*FILE_FIELDS, "systemReserved")}
@@ -105,6 +124,8 @@ def outlook_differences(first: Outlook, second: Outlook, first_is: str, second_i
     found = [differences(first.all_settings, second.all_settings, first_is, second_is)]
     if first.nosmt != second.nosmt:
         found.append(f"nosmt is set only {first_is if first.nosmt else second_is}")
+    if first.isolates_otherwise(second):
+        found.append(f"the kernel isolates CPUs {first.isolated[-1]} {first_is}, and {second.isolated[-1]} {second_is}")
     if not any(found):
         hidden = differences(first.generated.all_settings, second.generated.all_settings, first_is, second_is)
         return f"beneath a drop-in, {hidden}" if hidden else ""
@@ -134,7 +155,8 @@ def _source_of_truth(pool: Pool) -> Json | None:
 
 
 def _after(pool: Pool, writes: Sequence[Write], requested: Settings) -> PoolChange:
-    write = next((each for each in writes if each.kind == "KubeletConfig"), None)
+    from_profile, isolated = _from_profile(pool, writes)
+    write = next((each for each in writes if each.kind == "KubeletConfig"), from_profile)
     if write and write.after is not None:
         name, spec = write.name, write.after
     else:
@@ -150,7 +172,7 @@ def _after(pool: Pool, writes: Sequence[Write], requested: Settings) -> PoolChan
     rewritten = write.name if write else name
     later = pool.overriding(SIZING_FILE, name, without=rewritten) if name else None
     sizing = sizing_of(later) if later else _sizing(pool, spec, rewritten)
-    outlook = with_drop_ins(Outlook(settings_in(document), sizing, nosmt), pool.rendered)
+    outlook = with_drop_ins(Outlook(settings_in(document), sizing, nosmt, isolated=isolated), pool.rendered)
 
     expected = {field: value for field, value in requested.items() if field != "systemReserved"}
     if "systemReserved" in requested and outlook.sizing:
@@ -162,6 +184,38 @@ def _after(pool: Pool, writes: Sequence[Write], requested: Settings) -> PoolChan
     return PoolChange(
         outlook, expected, tuple(writes), kubelet_config=name or None, related=document, drop_ins=drop_ins
     )
+
+
+def _profile_edits(pool: Pool, writes: Sequence[Write]) -> tuple[Profile, list[Json]] | None:
+    """The profile that this or an unfinished run edits, and its parts: as they were at first, and last as they end."""
+    profile = pool.profile_of(_source_of_truth(pool))
+    if profile is None:
+        return None
+    earlier, write = under_way(pool, profile), next((each for each in writes if each.kind == PROFILE), None)
+    if not (earlier or write):
+        return None
+    recorded = [earlier.before, earlier.after] if earlier else []
+    return profile, [parts for parts in (*recorded, profile.parts, write and write.after) if parts]
+
+
+def _from_profile(pool: Pool, writes: Sequence[Write]) -> tuple[Write | None, tuple[str, ...]]:
+    """What the node tuning operator is to make of our edit: its KubeletConfig, and any new list of isolated CPUs."""
+    if not (edits := _profile_edits(pool, writes)):
+        return None, ()
+    profile, history = edits
+    lists = list(map(profile.isolated, history))
+    return as_kubelet_config(profile, history[0], history[-1]), (lists[-1],) if len(set(lists)) > 1 else ()
+
+
+def _with_side_effects(pool: Pool, change: PoolChange, settings: Settings) -> PoolChange:
+    """They are verified like what was asked for, unless a drop-in hides them."""
+    if not (edits := _profile_edits(pool, change.writes)):
+        return change
+    profile, history = edits
+    effects, expected = side_effects(profile, history[0], history[-1], settings), dict(change.expected)
+    for name in effects.keys() - needed_changes(change.outlook.settings, effects).keys():
+        expected[name] = {**effects[name], **(expected.get(name) or {})} if name in MAP_FIELDS else effects[name]
+    return replace(change, expected=expected)
 
 
 def _sizing(pool: Pool, spec: Json, rewritten: str) -> dict[str, str] | None:
@@ -211,6 +265,8 @@ def _kubelet_writes(pool: Pool, settings: Settings) -> list[Write]:
     if not needed:
         return []
     winner = _source_of_truth(pool)
+    if profile := pool.profile_of(winner):
+        return profile_writes(pool, profile, settings)
     before = spec_of(winner) if winner else {}
     after = {**before, "kubeletConfig": merge_settings(_kubelet_part(before), {**settings, **needed})}
     _require_no_raw_file(pool, winner)
@@ -240,7 +296,12 @@ def _smt_writes(pool: Pool, smt: str | None) -> list[Write]:
     ours = pool.spec("MachineConfig", name)
     if smt is None or (smt == "off") == bool(foreign or turns_smt_off({"spec": ours})):
         return []
-    require_no_owner(_source_of_truth(pool), ["smt"], profile_only=True)
+    if profile := profile_behind(_source_of_truth(pool)):
+        raise CpuManagerError(
+            f"With SMT {smt}, the PerformanceProfile {profile} must list other CPUs, and the API does not show which.",
+            "Edit the profile yourself: nosmt in spec.additionalKernelArgs, together with the lists in spec.cpu.",
+            CANNOT_EXPRESS,
+        )
     if foreign or ours not in (None, NOSMT_SPEC):
         raise CpuManagerError(
             f"SMT is decided by the MachineConfig {', '.join(foreign) or name}, which is not as we write it.",
@@ -311,7 +372,7 @@ def _selector(pool: Pool) -> Json:
     )
 
 
-def _cautions(pool: Pool, writes: Sequence[Write], change: PoolChange) -> Iterator[Finding]:
+def _cautions(pool: Pool, change: PoolChange, settings: Settings) -> Iterator[Finding]:
     if change.outlook.sizing and outlook_of(pool.rendered).sizing is None:
         amounts = ", ".join(f"{key}={value}" for key, value in change.outlook.sizing.items())
         yield SIZING_ENDS.finding(
@@ -325,7 +386,9 @@ def _cautions(pool: Pool, writes: Sequence[Write], change: PoolChange) -> Iterat
             "ARO's later edits do not reach kubelet.conf, and a KubeletConfig that it creates anew overrides ours.",
             "Run `audit` with these settings after ARO's maintenance.",
         )
-    for write in writes:
+    for write in change.writes:
+        if write.kind == PROFILE and (profile := pool.profile_of(winner)):
+            yield from profile_cautions(profile, write, settings)
         found = pool.find(write.kind, write.name)
         if found and any("argocd.argoproj.io/" in key for key in (*labels_of(found), *annotations_of(found))):
             yield UPDATE_OWNER.finding(

@@ -58,7 +58,8 @@ def _changed_files(booted: Outlook, wanted: Outlook) -> tuple[str, ...]:
         KUBELET_CONF: differences(booted.settings, wanted.settings, "", ""),
         SIZING_FILE: booted.sizing != wanted.sizing,
     }
-    return tuple(path for path in differs if differs[path]) if booted.nosmt == wanted.nosmt else ()
+    reboots = booted.nosmt != wanted.nosmt or booted.isolates_otherwise(wanted)
+    return () if reboots else tuple(path for path in differs if differs[path])
 
 
 def _file_policies(configuration: Json) -> dict[str, list[str]]:

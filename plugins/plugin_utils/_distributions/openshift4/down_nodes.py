@@ -10,6 +10,7 @@ from ..._cluster.objects import condition, epoch
 from ..._common.findings import Code, Finding
 from ..._common.wording import some
 from .change import outlook_differences
+from .drop_ins import outlook_of
 from .machine_config import Outlook
 from .pool import POOL_UNSETTLED, Pool, failure_on, machine_state
 from .prediction import NodeView
@@ -48,6 +49,17 @@ def no_room(pool: Pool, down: Mapping[str, str], nodes: Iterable[NodeView], want
             f"The maxUnavailable of the pool {pool.name}, {pool.width}, is used up by {listed(down)}. "
             f"The operator would not begin {some(waiting)}.",
             _BRING_BACK + widen,
+        )
+
+
+def no_kernel_arguments(pool: Pool, down: Mapping[str, str], wanted: Outlook) -> Iterator[Finding]:
+    """The node tuning operator writes them only once TuneD on every node of the pool has worked out the same."""
+    silent = {name_of(node): "not Ready" for node in pool.nodes if name_of(node) in down and not is_ready(node)}
+    if silent and wanted.isolates_otherwise(outlook_of(pool.rendered)):
+        yield POOL_UNSETTLED.finding(
+            f"The profile's CPU lists need new kernel arguments, on which all nodes of the pool {pool.name} must "
+            f"agree. No answer would come from {listed(silent)}.",
+            _BRING_BACK,
         )
 
 

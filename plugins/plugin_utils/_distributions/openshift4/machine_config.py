@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from ..._common.errors import CpuManagerError
 from ..._common.findings import Code
 from ..._formats.documents import load_map
 from ..._formats.env_file import read_variables
+from ..._kubelet.cpuset import format_cpuset, parse_cpuset
 from ..._kubelet.fields import FIELDS, Settings
 
 UNREADABLE = Code("machine_config_unreadable", "error", "A file in a MachineConfig cannot be decoded.")
@@ -37,12 +39,19 @@ _LARGEST_FILE = 4 * 2**20
 
 @dataclass(frozen=True)
 class Outlook:
-    """What a pool's nodes boot with. `sizing` is systemReserved, or None where each node works out its own."""
+    """What a pool's nodes boot with. `sizing` is systemReserved, or None where each node works out its own.
+
+    `isolated` has the CPU lists in the kernel's arguments. A plan has one only if it changes that of a profile.
+    """
 
     settings: Settings = field(default_factory=dict)
     sizing: Mapping[str, str] | None = None
     nosmt: bool = False
     without_drop_ins: Outlook | None = None
+    isolated: tuple[str, ...] = ()
+
+    def isolates_otherwise(self, other: Outlook) -> bool:
+        return bool(self.isolated and other.isolated) and set(self.isolated).isdisjoint(other.isolated)
 
     @property
     def generated(self) -> Outlook:
@@ -119,9 +128,23 @@ def sizing_of(config: Json) -> dict[str, str] | None:
 
 
 def turns_smt_off(config: Json) -> bool:
-    words = " ".join(spec_of(config).get("kernelArguments") or ()).split()
-    return any(word in ("nosmt", "nosmt=force", "mitigations=auto,nosmt") for word in words)
+    return any(word in ("nosmt", "nosmt=force", "mitigations=auto,nosmt") for word in _kernel_arguments(config))
+
+
+def isolated_in(config: Json) -> tuple[str, ...]:
+    """TuneD repeats a profile's isolated CPUs in rcu_nocbs, under every release and every other choice."""
+    found = []
+    for name, _, value in (word.partition("=") for word in _kernel_arguments(config)):
+        if name == "rcu_nocbs" and value:
+            with contextlib.suppress(CpuManagerError):  # the kernel knows more forms than a profile can have
+                found.append(format_cpuset(parse_cpuset(value)))
+    return tuple(found)
+
+
+def _kernel_arguments(config: Json) -> list[str]:
+    return " ".join(spec_of(config).get("kernelArguments") or ()).split()
 
 
 def generated_outlook(rendered: Json) -> Outlook:
-    return Outlook(settings_in(kubelet_conf(rendered)), sizing_of(rendered), turns_smt_off(rendered))
+    settings = settings_in(kubelet_conf(rendered))
+    return Outlook(settings, sizing_of(rendered), turns_smt_off(rendered), isolated=isolated_in(rendered))

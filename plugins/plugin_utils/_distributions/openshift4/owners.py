@@ -10,21 +10,12 @@ from ..._cluster.objects import labels_of
 from ..._common.errors import CpuManagerError
 from ..._node.flavor import OWNED_ELSEWHERE
 from .machine_config import GROUP, spec_of
+from .profile import PARTS, PROFILE, SNIPPET
 
 ARO_LABEL = "aro.openshift.io/limits"
 
 _ARO_SELECTOR = {"matchExpressions": [{"key": f"{GROUP}/mco-built-in", "operator": "Exists"}]}
 _PROFILE_LABEL = "performance.openshift.io/weak-owner-reference-name"
-_ANNOTATION = "the annotation kubeletconfig.experimental"
-_PROFILE_FIELDS = {
-    "reservedSystemCPUs": "spec.cpu.reserved and spec.cpu.isolated",
-    "topologyManagerPolicy": "spec.numa.topologyPolicy (restricted and single-numa-node also turn the Static memory "
-    "manager on, and the latter full-pcpus-only)",
-    "memoryManagerPolicy": f"{_ANNOTATION}, unless spec.numa.topologyPolicy forces Static",
-    "smt": "spec.additionalKernelArgs (nosmt), with the CPU lists in spec.cpu",
-    "cpuManagerPolicy": "nothing: a profile fixes the policy, so it would have to be removed",
-    "cpuManagerReconcilePeriod": "nothing: a profile fixes it at 5s",
-}
 
 
 def is_aros(kubelet_config: Json) -> bool:
@@ -34,21 +25,32 @@ def is_aros(kubelet_config: Json) -> bool:
     return name_of(kubelet_config) == "aro-limits" and ARO_LABEL in labels_of(kubelet_config)
 
 
-def require_no_owner(winner: Json | None, fields: Sequence[str], profile_only: bool = False) -> None:
+def profile_behind(kubelet_config: Json | None) -> str | None:
+    """The PerformanceProfile's name. What the installer has rendered has only a label at first."""
+    if kubelet_config is None:
+        return None
+    return _owners(kubelet_config).get(PROFILE) or labels_of(kubelet_config).get(_PROFILE_LABEL)
+
+
+def require_no_owner(winner: Json | None, fields: Sequence[str]) -> None:
+    """For a KubeletConfig that no profile within our reach stands behind."""
     if winner is None or is_aros(winner):
         return
-    owners = {owner.get("kind"): owner["name"] for owner in winner["metadata"].get("ownerReferences") or ()}
-    if profile := owners.get("PerformanceProfile") or labels_of(winner).get(_PROFILE_LABEL):
-        places = (f"for {name}, {_PROFILE_FIELDS.get(name, _ANNOTATION)}" for name in fields)
+    if profile := profile_behind(winner):
         raise CpuManagerError(
-            f"The PerformanceProfile {profile} owns KubeletConfig/{name_of(winner)}, and would undo an edit.",
-            f"Change the profile: {'; '.join(places)}.",
+            f"The PerformanceProfile {profile} owns KubeletConfig/{name_of(winner)}, and is missing or cannot be read.",
+            "Allow `get` and `patch` on performanceprofiles in performance.openshift.io, as examples/rbac.yml does. "
+            f"Or edit the profile yourself: {', '.join(PARTS[:-1])}, and the annotation {SNIPPET} for the rest.",
             OWNED_ELSEWHERE,
         )
-    if owners and not profile_only:
+    if owners := _owners(winner):
         owner = ", ".join(f"{kind}/{name}" for kind, name in owners.items())
         raise CpuManagerError(
             f"{owner} owns KubeletConfig/{name_of(winner)}, and would undo an edit.",
             f"Set {', '.join(fields)} there.",
             OWNED_ELSEWHERE,
         )
+
+
+def _owners(item: Json) -> dict[str, str]:
+    return {owner.get("kind"): owner["name"] for owner in item["metadata"].get("ownerReferences") or ()}

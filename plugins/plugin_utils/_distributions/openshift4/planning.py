@@ -26,9 +26,9 @@ from ..._report.model import NodeReport
 from . import audit, pool_update, preflight
 from .change import NOT_HONOURED, PoolChange, plan_rollback, plan_settings
 from .disruption import disruption_findings
-from .down_nodes import down_nodes, listed, no_room
+from .down_nodes import down_nodes, listed, no_kernel_arguments, no_room
 from .pool import POOL_UNSETTLED, Pool, is_done, machine_state, read_pool, target_of
-from .prediction import NodeView, Prediction, needs_cores, predict, view_nodes
+from .prediction import NodeView, Prediction, needs_cores, pinning_today, predict, view_nodes
 from .revisions import wait_for_revisions
 from .sizing import plan_sized
 
@@ -154,7 +154,7 @@ def _preflight(context: Context, plan: PoolPlan, nodes: Sequence[NodeView]) -> N
     take_lock(context)
     require_probe_possible(context, [name for name in plan.moving if plan.predictions[name].change.pinning])
     if plan.moving:
-        _check_capacity(context, plan)
+        _check_capacity(context, plan, nodes)
     # A rollback may be the way out of static pods that our own change has upset.
     if control_plane_of(pool) and plan.pending and not (pool.progress and context.operation.undoes):
         wait_for_revisions(context.api, control_plane_of(pool), True, variables.verify_timeout, context.tick)
@@ -173,6 +173,7 @@ def pool_findings(
         yield from (finding for node in nodes for finding in _overridden(node, plan))
     if undoes:
         yield from no_room(pool, plan.passed_over, nodes, change.outlook)
+        yield from no_kernel_arguments(pool, plan.passed_over, change.outlook)
         return
     if change.writes:
         yield from preflight.contested(pool, "error")
@@ -195,7 +196,7 @@ def _overridden(node: NodeView, plan: PoolPlan) -> Iterator[Finding]:
         )
 
 
-def _check_capacity(context: Context, plan: PoolPlan) -> None:
+def _check_capacity(context: Context, plan: PoolPlan, nodes: Sequence[NodeView]) -> None:
     pool = plan.pool
     context.update_run(drains=not pool.single_node, fleet=[name_of(node) for node in pool.nodes])
     if context.run.drains:
@@ -204,12 +205,12 @@ def _check_capacity(context: Context, plan: PoolPlan) -> None:
         own = [pod for pod in pods if not pod["metadata"]["namespace"].startswith(_PLATFORM_NAMESPACES)]
         require_evictable(context, own, platform_drains=True)
     with ticking(context.tick, "checking capacity"):
-        capacity = _plan_capacity(context, plan)
+        capacity = _plan_capacity(context, plan, nodes)
     context.update_run(capacity=replace(capacity, waves=()))  # the operator picks the order
     accept_capacity(context, capacity.findings)
 
 
-def _plan_capacity(context: Context, plan: PoolPlan) -> CapacityPlan:
+def _plan_capacity(context: Context, plan: PoolPlan, nodes: Sequence[NodeView]) -> CapacityPlan:
     pool, cluster = plan.pool, read_cluster(context.api)
     for node in pool.nodes:
         name = name_of(node)
@@ -217,7 +218,8 @@ def _plan_capacity(context: Context, plan: PoolPlan) -> CapacityPlan:
         if name in cluster.nodes and is_begun and name not in plan.passed_over:
             # The operator is at work on it, and will undo its own cordon.
             cluster.nodes[name] = replace(cluster.nodes[name], held_by_us=True, cordon_stays=False)
-    options = replace(plan_options(context), max_unavailable=pool.width, max_width=None, ordered=False)
+    pinned = {node.name: pinning for node in nodes if (pinning := pinning_today(node))}
+    options = replace(plan_options(context), max_unavailable=pool.width, max_width=None, pinned=pinned, ordered=False)
     return plan_with_outlook(context, cluster, {name: plan.predictions[name].change for name in plan.moving}, options)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ..._cluster.client import ApiClient, Json, concurrently
+from ..._cluster.client import ApiClient, ApiError, Json, concurrently
 from ..._cluster.nodes import name_of
 from ..._cluster.objects import annotations_of, condition, labels_of, status_of
 from ..._common.errors import CpuManagerError
@@ -18,6 +18,8 @@ from ..._node.flavor import OWNED_ELSEWHERE
 from ..._planning.interface import parse_max_unavailable
 from .annotations import Progress, progress_of
 from .machine_config import GROUP, KUBELET_CONF, ROLE_LABEL, file_paths, file_text, path_of, spec_of
+from .owners import profile_behind
+from .profile import PROFILE, Profile, parts_of, profile_path
 
 NO_POOL = Code("pool_not_found", "error", "The cluster has no such MachineConfigPool.")
 POOL_UNSETTLED = Code("pool_not_settled", "error", "The pool is updating or degraded, or has a node that is down.")
@@ -38,6 +40,7 @@ class Pool:
     """`machine_configs` has the pool's sources, its rendered one, those that its nodes run, and our nosmt.
 
     `contested` has the nodes that would be the pool's, were they not in several custom pools, and those pools.
+    `profiles` has the PerformanceProfiles behind its sources, as far as they can be read.
     """
 
     raw: Json = field(repr=False)
@@ -48,6 +51,7 @@ class Pool:
     single_node: bool = False
     workload_partitioning: bool = False
     contested: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    profiles: Sequence[Json] = field(default=(), repr=False)
 
     @property
     def name(self) -> str:
@@ -120,6 +124,10 @@ class Pool:
         source = self.last_to_write(KUBELET_CONF, without)
         return self.find("KubeletConfig", generator_of(source) or "") if source else None
 
+    def profile_of(self, kubelet_config: Json | None) -> Profile | None:
+        found = self.find(PROFILE, profile_behind(kubelet_config) or "")
+        return Profile(found, kubelet_config) if found and kubelet_config else None
+
     def unrendered(self) -> list[Json]:
         """KubeletConfigs that select the pool, and are not among its sources yet."""
         rendered = set(map(generator_of, self.sources))
@@ -127,13 +135,17 @@ class Pool:
 
     def find(self, kind: str, name: str) -> Json | None:
         """An object that is being deleted counts as gone."""
-        known = self.kubelet_configs if kind == "KubeletConfig" else self.machine_configs.values()
+        known = {"KubeletConfig": self.kubelet_configs, PROFILE: self.profiles}.get(kind, self.machine_configs.values())
         found = next((each for each in known if name_of(each) == name), None)
         return None if found is None or found["metadata"].get("deletionTimestamp") else found
 
     def spec(self, kind: str, name: str) -> Json | None:
-        found = self.find(kind, name)
-        return None if found is None else spec_of(found)
+        return state_of(kind, self.find(kind, name))
+
+
+def state_of(kind: str, item: Json | None) -> Json | None:
+    """What a `Write` holds of an object."""
+    return None if item is None else parts_of(item) if kind == PROFILE else spec_of(item)
 
 
 def read_pool(api: ApiClient, name: str) -> Pool:
@@ -166,16 +178,28 @@ def read_pool(api: ApiClient, name: str) -> Pool:
             f"Wait for it, or see `oc describe mcp {name}`.",
             POOL_UNSETTLED,
         )
+    kubelet_configs = list(api.items(path_of("KubeletConfig")))
+    generators = set(map(generator_of, machine_configs.values()))
     return Pool(
         raw,
         listing["items"],
         nodes,
-        list(api.items(path_of("KubeletConfig"))),
+        kubelet_configs,
         machine_configs,
         single_node=cluster.get("controlPlaneTopology") == "SingleReplica",
         workload_partitioning=cluster.get("cpuPartitioning") == "AllNodes",
         contested=_contested(raw, listing["items"], every_node),
+        profiles=list(_read_profiles(api, (each for each in kubelet_configs if name_of(each) in generators))),
     )
+
+
+def _read_profiles(api: ApiClient, kubelet_configs: Iterable[Json]) -> Iterator[Json]:
+    for name in filter(None, map(profile_behind, kubelet_configs)):
+        try:
+            yield from filter(None, [api.find(profile_path(name))])
+        except ApiError as error:
+            if error.status != 403:  # the role that 0.1.0 shipped lacks this right, and must keep working
+                raise
 
 
 def members(pool: Json, pools: Iterable[Json], nodes: Iterable[Json]) -> list[Json]:

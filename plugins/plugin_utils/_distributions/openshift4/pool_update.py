@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 import yaml
@@ -16,9 +16,10 @@ from ..._common.findings import Code
 from .annotations import Progress, Write, last_change_annotation, progress_annotation, progress_of
 from .change import PoolChange, outlook_differences
 from .drop_ins import outlook_of
-from .machine_config import GROUP, ROLE_LABEL, Outlook, path_of, spec_of
-from .pool import Pool, failure_of, is_paused, target_of
+from .machine_config import GROUP, ROLE_LABEL, Outlook, path_of
+from .pool import Pool, degraded_lines, failure_of, is_paused, state_of, target_of
 from .preflight import NOT_RENDERED
+from .profile import PROFILE, SNIPPET, patch_for, profile_path
 
 OBJECT_CHANGED = Code(
     "object_changed_meanwhile", "error", "An OpenShift object changed between the plan and its write."
@@ -48,7 +49,7 @@ def hand_over(api: ApiClient, pool: Pool, change: PoolChange, purpose: str, time
     _update(api, pool.name, begin)
     for write in change.writes:
         _send(api, pool.name, write)
-    target = _wait_for_rendering(api, pool.name, change, timeout, tick)
+    target = _wait_for_rendering(api, pool, change, timeout, tick)
 
     def resume(raw: Json) -> Json:
         progress = progress_of(raw)
@@ -93,24 +94,38 @@ def diff_of(pool: Pool, change: PoolChange) -> dict[str, str]:
         return "created" if write.before is None else "deleted" if write.after is None else "patched"
 
     notes = "".join(f"# {done_to(write)}: {write}\n" for write in change.writes)
+    was, will_be = _profile_lines(change.writes)
     return {
         "before_header": f"pool {pool.name}",
         "after_header": f"pool {pool.name}",
-        "before": described(outlook_of(pool.rendered)),
-        "after": described(change.outlook) + notes,
+        "before": described(outlook_of(pool.rendered)) + was,
+        "after": described(change.outlook) + notes + will_be,
     }
+
+
+def _profile_lines(writes: Iterable[Write]) -> tuple[str, str]:
+    """The parts that change. The annotation is only named, since it holds more than our settings."""
+    was = will_be = ""
+    for before, after in ((each.before or {}, each.after or {}) for each in writes if each.kind == PROFILE):
+        for part in (part for part in after if before[part] != after[part]):
+            if part == SNIPPET:
+                will_be += f"#   the annotation {SNIPPET}\n"
+            else:
+                was += f"#   {part}: {before[part] or 'unset'}\n"
+                will_be += f"#   {part}: {after[part] or 'unset'}\n"
+    return was, will_be
 
 
 def _patch(annotations: Mapping[str, str | None], paused: bool | None = None) -> Json:
     return {"metadata": {"annotations": dict(annotations)}, **({} if paused is None else {"spec": {"paused": paused}})}
 
 
-def _update(api: ApiClient, name: str, patch_for: Callable[[Json], Json]) -> Json:
+def _update(api: ApiClient, name: str, patch_of: Callable[[Json], Json]) -> Json:
     """The operator writes a pool's status all the time, so a conflict is ordinary."""
     path = path_of("MachineConfigPool", name)
     for _ in range(_WRITE_TRIES):
         raw = api.get(path)
-        if not (patch := patch_for(raw)):
+        if not (patch := patch_of(raw)):
             return raw
         patch["metadata"]["resourceVersion"] = raw["metadata"]["resourceVersion"]
         try:
@@ -123,10 +138,11 @@ def _update(api: ApiClient, name: str, patch_for: Callable[[Json], Json]) -> Jso
 
 def _send(api: ApiClient, pool: str, write: Write, dry_run: bool = False) -> None:
     """A dry run finds a missing permission or a webhook's refusal before the pool is paused."""
-    path, option = path_of(write.kind, write.name), "All" if dry_run else None
+    path = profile_path(write.name) if write.kind == PROFILE else path_of(write.kind, write.name)
+    option = "All" if dry_run else None
     for _ in range(_WRITE_TRIES):
         found = api.find(path)
-        if (None if found is None else spec_of(found)) != write.before:
+        if state_of(write.kind, found) != write.before:
             break
         try:
             if found is None:
@@ -134,6 +150,8 @@ def _send(api: ApiClient, pool: str, write: Write, dry_run: bool = False) -> Non
             elif write.after is None:
                 unchanged = {"resourceVersion": found["metadata"]["resourceVersion"]}
                 api.delete(path, {"preconditions": unchanged, **({"dryRun": [option]} if dry_run else {})})
+            elif write.kind == PROFILE:
+                api.patch(path, patch_for(found, write.after), dryRun=option)
             else:
                 api.replace(path, {**found, "spec": write.after}, dryRun=option)
             return
@@ -149,9 +167,10 @@ def _changed(what: str) -> CpuManagerError:
     )
 
 
-def _wait_for_rendering(api: ApiClient, name: str, change: PoolChange, timeout: float, tick: Tick) -> str:
+def _wait_for_rendering(api: ApiClient, pool: Pool, change: PoolChange, timeout: float, tick: Tick) -> str:
     """A status can be left over from the last change, so the proof is the content of what was rendered."""
     outlooks: dict[str, Outlook] = {}
+    name, profile = pool.name, pool.profile_of(pool.find("KubeletConfig", change.kubelet_config or ""))
     target = missing = ""
 
     def look() -> str | None:
@@ -170,12 +189,15 @@ def _wait_for_rendering(api: ApiClient, name: str, change: PoolChange, timeout: 
                 raise not_rendered("")
         if (degraded := condition(raw, "RenderDegraded")).get("status") == "True":
             missing += f". RenderDegraded: {degraded.get('message', '').rstrip('.')}"
+        if profile and (lines := degraded_lines(api.find(profile_path(profile.name)) or {})):
+            missing += f". {profile} is {' | '.join(lines).rstrip('.')}"
         return f"waiting for the operator to render the pool {name}"
 
     def not_rendered(when: str) -> CpuManagerError:
+        tuning = ", and that of cluster-node-tuning-operator" if profile else ""
         return CpuManagerError(
             f"The operator has not rendered the change for the pool {name}{when}: {missing}.",
-            "Read the log of machine-config-controller in openshift-machine-config-operator.",
+            f"Read the log of machine-config-controller in openshift-machine-config-operator{tuning}.",
             NOT_RENDERED,
         )
 

@@ -30,7 +30,7 @@ from ..._kubelet.version import Version
 from ..._planning.interface import NodeChange, Pinning
 from .change import PoolChange
 from .drop_ins import outlook_of
-from .machine_config import DEFAULT_SIZING, FILE_FIELDS, Outlook, kubelet_conf, turns_smt_off
+from .machine_config import DEFAULT_SIZING, FILE_FIELDS, Outlook, kubelet_conf, settings_in, turns_smt_off
 from .pool import Pool, machine_state, version_of
 
 LAYOUT_UNKNOWN = Code("cpu_layout_unknown", "warning", "The answer depends on hardware that the API does not show.")
@@ -171,6 +171,13 @@ def kubelet_after(node: NodeView, change: PoolChange, version: Version | None = 
 
 def possible_machines(node: NodeView, change: PoolChange) -> list[Machine]:
     return [_machine(node, layout, {}) for layout in _layouts(node, change.outlook.nosmt)]
+
+
+def pinning_today(node: NodeView) -> Pinning | None:
+    """By the kubelet's own word where it can be asked."""
+    if node.settings.get("cpuManagerPolicy") != "static":
+        return None
+    return predict(node, PoolChange(replace(node.booted, settings=settings_in(node.settings)), {})).change.pinning
 
 
 def _unmanaged(drop_in: Mapping[str, Any]) -> Json:

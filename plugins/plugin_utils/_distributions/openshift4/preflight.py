@@ -10,6 +10,7 @@ from ..._cluster.objects import status_of, timestamp
 from ..._common.findings import Code, Finding, Severity
 from ..._common.wording import some
 from ..._kubelet.settings import configz_differences
+from .annotations import Write
 from .change import PoolChange, outlook_differences, plan_settings
 from .down_nodes import listed, why_unavailable
 from .drop_ins import directory_of, outlook_of
@@ -29,6 +30,7 @@ from .pool import (
     target_of,
 )
 from .prediction import NodeView, Prediction
+from .profile import PROFILE, RESERVED
 
 NEEDS_REBOOT = Code("reboot_not_allowed", "error", "OpenShift 4 would reboot the nodes, and that needs the opt-in.")
 OTHER_POOL = Code("other_pool_affected", "error", "Another pool inherits the change, and would be rebooted unchecked.")
@@ -73,7 +75,9 @@ def unsettled(pool: Pool, passed_over: Collection[str] = ()) -> Iterator[Finding
 def other_pools(pool: Pool, change: PoolChange) -> Iterator[Finding]:
     """Custom pools take the worker pool's MachineConfigs too."""
     today, wanted = outlook_of(pool.rendered).generated, change.outlook.generated
-    beyond_kubelet_conf = (today.sizing, today.nosmt) != (wanted.sizing, wanted.nosmt)
+    beyond_kubelet_conf = (today.sizing, today.nosmt) != (wanted.sizing, wanted.nosmt) or any(
+        map(_lists_cpus, change.writes)
+    )
     written = (write.name for write in change.writes if write.kind == "KubeletConfig")
     ours = pool.rank_of_generated(next(written, change.kubelet_config or ""))
     for other in pool.pools:
@@ -89,6 +93,11 @@ def other_pools(pool: Pool, change: PoolChange) -> Iterator[Finding]:
             yield OTHER_POOL.finding(f"{message} It is paused.", remedy, severity="warning")
         else:
             yield OTHER_POOL.finding(message, f"Pause {name} first, so that it is not rebooted unchecked.")
+
+
+def _lists_cpus(write: Write) -> bool:
+    """A profile's CPU lists also go into kernel arguments and CRI-O's files."""
+    return write.kind == PROFILE and (write.before or {})[RESERVED] != (write.after or {})[RESERVED]
 
 
 def contested(pool: Pool, severity: Severity) -> Iterator[Finding]:

@@ -1,4 +1,8 @@
-"""Minimal definitions of OpenShift's kinds: names and status subresources, and no schemas."""
+"""Minimal definitions of OpenShift's kinds: names and status subresources, and no schemas.
+
+Groups and versions follow openshift/api at 2a3d73913 (zz_generated.crd-manifests of machineconfiguration/v1 and
+operator/v1) and openshift/cluster-node-tuning-operator at d2394aa81 (manifests/20-performance-profile.crd.yaml).
+"""
 
 import contextlib
 
@@ -14,16 +18,22 @@ KINDS = {
     "Infrastructure": "config.openshift.io",
     "KubeControllerManager": "operator.openshift.io",
     "MachineConfiguration": "operator.openshift.io",
+    "PerformanceProfile": "performance.openshift.io",
 }
 DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 
+def version_of(kind: str) -> str:
+    return "v2" if kind == "PerformanceProfile" else "v1"
+
+
 def path(kind: str, name: str | None = None) -> str:
-    return f"/apis/{KINDS[kind]}/v1/{kind.lower()}s" + (f"/{name}" if name else "")
+    return f"/apis/{KINDS[kind]}/{version_of(kind)}/{kind.lower()}s" + (f"/{name}" if name else "")
 
 
 def new(kind: str, name: str, spec: dict, **metadata: object) -> dict:
-    return {"apiVersion": f"{KINDS[kind]}/v1", "kind": kind, "metadata": {"name": name, **metadata}, "spec": spec}
+    api_version = f"{KINDS[kind]}/{version_of(kind)}"
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, **metadata}, "spec": spec}
 
 
 def install(site: Site) -> None:
@@ -42,7 +52,7 @@ def establish(site: Site, definitions: list[dict]) -> None:
         wait_until(lambda own=own: not _answers(site, own), f"an earlier {own} to go", 120)
     site.apply(definitions)
     for spec in (definition["spec"] for definition in definitions):
-        served = f"/apis/{spec['group']}/v1/{spec['names']['plural']}"
+        served = f"/apis/{spec['group']}/{spec['versions'][-1]['name']}/{spec['names']['plural']}"
         wait_until(lambda served=served: _answers(site, served), served, 120)
 
 
@@ -63,7 +73,7 @@ def _answers(site: Site, address: str) -> bool:
 
 def _definition(kind: str, group: str) -> dict:
     version = {
-        "name": "v1",
+        "name": version_of(kind),
         "served": True,
         "storage": True,
         "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},

@@ -1,6 +1,8 @@
 """Stand-in for the machine config daemon of one node. It really drains it, writes its files and reboots it.
 
-Of a disruption policy's actions it plays Drain, Restart and None; `scheduling` names the source.
+Of a disruption policy's actions it plays Drain, Restart and None. Follows openshift/machine-config-operator at
+7ff337a4f (main, 4.23): `update` in pkg/daemon/update.go, `isDrainRequired` and `performDrain` in pkg/daemon/drain.go,
+and `validateOnDiskState` in pkg/daemon/on_disk_validation.go.
 """
 
 import contextlib

@@ -1,8 +1,11 @@
-"""Stand-in for OpenShift's machine config operator, in threads of the test's process.
+"""Stand-in for OpenShift's machine config and node tuning operators, in threads of the test's process.
 
 Like the real one it merges no KubeletConfigs, lags behind a change, and replaces a new KubeletConfig's annotations.
 Follows openshift/machine-config-operator at 7ff337a4f (main, 4.23): `getManagedKubeletConfigKey` in
 pkg/controller/kubelet-config/helpers.go for names, and pkg/controller/node/status.go for a pool's status.
+
+A profile's objects are written in the order of openshift/cluster-node-tuning-operator at e09eb8eaa (4.20), `Apply` in
+pkg/performanceprofile/controller/performanceprofile/components/handler/handler.go: the kernel arguments come last.
 """
 
 import threading
@@ -15,7 +18,7 @@ from ...layouts.openshift4 import DEFAULT_SIZING, KUBELET_CONF, SIZING_FILE
 from ...places import SITE_LABEL
 from ...site import Site
 from ...waiting import wait_until
-from . import crds, rendering, scheduling
+from . import crds, rendering, scheduling, tuning
 from .crds import GROUP
 from .daemon import Daemon
 from .rendering import ROLE, matches
@@ -34,11 +37,13 @@ class Operator:
     """`with Operator(site, *objects):` installs those objects on the site's nodes.
 
     To fix the timing of a test, `holding` stops all rendering, and `not_yet` names nodes whose turn does not come.
+    With `tuned_is_slow`, a profile's kernel arguments are not worked out.
     """
 
     def __init__(self, site: Site, *objects: dict) -> None:
         self.site, self.objects = site, objects
         self.holding = False
+        self.tuned_is_slow = False
         self.not_yet: set[str] = set()
         self._stopping = threading.Event()
         self.daemons = {node.name: Daemon(node, self._stopping) for node in site.nodes}
@@ -119,10 +124,32 @@ class Operator:
         if not self.holding:
             self._render()
             self._sync_kubelet_configs()
+            self._sync_profiles()
         for pool, nodes in self._membership():
             seen = self._seen.setdefault((pool["metadata"]["name"], pool["metadata"]["generation"]), time.monotonic())
             if "configuration" in pool["spec"] and time.monotonic() - seen > LAG:
                 self._sync_pool(pool, nodes)
+
+    def _sync_profiles(self) -> None:
+        for profile in self.all("PerformanceProfile"):
+            if profile["metadata"].get("annotations", {}).get(tuning.PAUSE) == "true":
+                continue
+            if objection := tuning.objection(profile):
+                raise AssertionError(f"The webhook, which is not played, would have refused this: {objection}")
+            pool = tuning.pool_of(profile, self.all("MachineConfigPool"))
+            self._keep(tuning.machine_config(profile))
+            self._keep(tuning.kubelet_config(profile, pool))
+            nodes = next(nodes for each, nodes in self._membership() if _name(each) == _name(pool))
+            if nodes and all(map(scheduling.is_ready, nodes)) and not self.tuned_is_slow:
+                self._keep(tuning.kernel_arguments(profile, pool))
+
+    def _keep(self, item: dict) -> None:
+        """Any edit of its spec is undone."""
+        found = next((each for each in self.all(item["kind"]) if _name(each) == _name(item)), None)
+        if found is None:
+            self.create(item)
+        elif found["spec"] != item["spec"]:
+            self.site.api.request("PUT", crds.path(item["kind"], _name(item)), {**found, "spec": item["spec"]})
 
     def _sync_kubelet_configs(self) -> None:
         configs = self.all("KubeletConfig")

@@ -29,6 +29,10 @@ def pool_of(node: dict, pools: list[dict]) -> str | None:
     return next((name for name in ("master", *custom, "worker") if name in names), None)
 
 
+def is_ready(node: dict) -> bool:
+    return any((each["type"], each["status"]) == ("Ready", "True") for each in node["status"]["conditions"])
+
+
 def is_in_service(node: dict) -> bool:
     healthy = all(each["status"] == _HEALTHY.get(each["type"], each["status"]) for each in node["status"]["conditions"])
     return healthy and not node.get("spec", {}).get("unschedulable")
