@@ -45,6 +45,7 @@ class Runs:
             "lock_namespace": self.site.namespace,
             "allow_reboot": True,
             "watch_seconds": 0,
+            "platform_timeout": 180,  # a pool that hangs must not hold the lab for an hour
             **variables,
         }
         return self.site.start_playbook(playbook, "-i", str(empty), *arguments, vars=self._named(variables))

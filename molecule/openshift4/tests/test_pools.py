@@ -206,6 +206,7 @@ def test_a_performance_profile_is_patched_with_one_reboot_and_rolled_back(site, 
         "kube_reserved": "memory=300Mi",
         "settings": {"topologyManagerPolicy": "restricted"},
     }
+    wanted["allow_unknown"] = True  # the API does not show whether nosmt has left CPU 1 or CPU 2
 
     written, reboots = site.writes(), daemon.reboots
     plan = runs.on_pool("rollout", "canary", "--check", "--diff", **wanted)

@@ -173,6 +173,19 @@ def test_a_node_that_is_passed_over_is_waited_for_only_if_it_returns(returns):
     assert (watch.down, watch.remaining) == ({} if returns else {"n2": "not Ready"}, [])
 
 
+def test_a_pod_of_which_only_finalizers_remain_holds_the_operators_drain():
+    of = pool()
+    node = unwell(of.nodes[0], "cordoned")
+    going = {"deletionTimestamp": timestamp(NOW), "deletionGracePeriodSeconds": 0, "finalizers": ["example.com/hold"]}
+    ended = {"spec": {"nodeName": "n1"}, "status": {"phase": "Succeeded"}}
+    pod = {"kind": "Pod", "metadata": {"name": "held", "namespace": "shop", **going}, **ended}
+    of.raw["spec"]["configuration"] = {"name": "next"}
+    api = RecordedApi(of.raw, {"kind": "Node", **node}, pod)
+    watch = PoolWatch(api, of, "next", Timeouts(600, 60, 60), Tick(print, MemoryClock()))
+    said = refusal(list, watch.finished_nodes())
+    assert "shop/held is still on n1 after 60 s" in said and "example.com/hold" in said
+
+
 def test_a_node_that_the_operator_drains_or_reboots_is_not_down():
     nodes = [
         unwell(raw_node("draining"), "cordoned"),

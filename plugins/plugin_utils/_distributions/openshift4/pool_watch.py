@@ -10,7 +10,7 @@ from ..._cluster.client import ApiClient, ApiError, Json
 from ..._cluster.drain import DRAIN_TIMEOUT, must_leave, tolerates_cordon
 from ..._cluster.nodes import is_cordoned, is_ready, name_of
 from ..._cluster.objects import full_name
-from ..._cluster.pods import is_terminating, node_of, pods_on
+from ..._cluster.pods import is_terminating, node_of, pods_on, stays_on_node
 from ..._cluster.waiting import LONGEST_PAUSE, Tick, poll
 from ..._common.errors import CpuManagerError, Refused
 from ..._common.findings import Code, Finding
@@ -123,7 +123,7 @@ class PoolWatch:
         self._cordoned_since = {name: self._cordoned_since.get(name, now) for name in draining}
         for name, since in self._cordoned_since.items():
             if now - since > self.timeouts.drain and not self.pool.single_node:
-                pods = [pod for pod in pods_on(self.api, name) if must_leave(pod) and not tolerates_cordon(pod)]
+                pods = [pod for pod in pods_on(self.api, name) if _holds_the_drain(pod)]
                 budgets = budgets_for(self.api, pods)
                 yield from (stuck_pod(pod, budgets, self.timeouts.drain) for pod in pods)
 
@@ -139,6 +139,12 @@ class PoolWatch:
 
     def _diverted(self, what: str) -> CpuManagerError:
         return CpuManagerError(f"The pool {self.pool.name} {what}.", "Find out who did that, and why.", POOL_DIVERTED)
+
+
+def _holds_the_drain(pod: Json) -> bool:
+    """Unlike ours, the operator's drain waits for the object to go, also when only finalizers remain of a pod."""
+    is_awaited = must_leave(pod) or (is_terminating(pod) and not stays_on_node(pod))
+    return is_awaited and not tolerates_cordon(pod)
 
 
 def stuck_pod(pod: Json, budgets: Collection[Json], waited: float) -> Finding:
