@@ -1,4 +1,8 @@
-"""A node of OpenShift 4.14 or later, with an upstream kubelet. `stand_ins/openshift4` plays its operator."""
+"""A node of OpenShift 4.14 or later, with an upstream kubelet. `stand_ins/openshift4` plays its operator.
+
+Follows openshift/machine-config-operator at afed09939 (4.20): units and files in templates/worker/01-worker-kubelet,
+and kubelet-auto-node-size.service.yaml and kubelet-auto-node-sizing-enabled.yaml in templates/common.
+"""
 
 from ..files import Files
 from . import Kubelet

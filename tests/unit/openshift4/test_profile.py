@@ -26,6 +26,7 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions
     patch_for,
     profile_path,
 )
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._distributions.openshift4.sizing import plan_sized
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._kubelet.settings import needed_changes
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -37,6 +38,7 @@ from tests.unit.openshift4.clusters import kubelet_config, made_of, pool, profil
 from tests.unit.openshift4.test_change import STATIC, refusal
 from tests.unit.openshift4.test_machine import view
 from tests.unit.openshift4.test_operators_turn import findings, in_effect, policy, with_a_node_down
+from tests.unit.sizing import cases
 
 MORE_CPUS = {"reservedSystemCPUs": "0-3"}
 ONE_NUMA_NODE = {"topologyManagerPolicy": "single-numa-node"}
@@ -195,6 +197,15 @@ def test_an_annotation_that_cannot_be_used_stops_only_a_change(text, told):
     said = refusal(plan_settings, of, ONE_NUMA_NODE)
     assert said.startswith("profile_unreadable") and told in said
     assert plan_settings(of, STATIC).writes == ()
+
+
+def test_sizing_needs_a_list_of_cpus_under_a_profile():
+    of = tuned(profile())
+    nodes = [view(of, cores=4)]
+    assert "cpu_manager_reserved_cpus" in refusal(plan_sized, of, cases.wanted(profile="pinned"), nodes)
+    change = plan_sized(of, cases.wanted(profile="numa", reserved_cpus="0,4"), nodes)
+    assert change.writes[0].after["spec.numa.topologyPolicy"] == "single-numa-node"
+    assert predict(nodes[0], change).starts is True
 
 
 def test_a_profile_that_the_operator_is_not_applying_is_left_alone():

@@ -160,7 +160,8 @@ def _cpu_lists(profile: Profile, wanted: frozenset[int]) -> Json:
     reserved = wanted - profile.also_reserved
     isolated = (profile.cpus("reserved") | profile.cpus("isolated")) - reserved
     if not reserved:
-        raise refusal(f"{RESERVED} would be empty", "Reserve at least one CPU for the system.")
+        remedy = "A quantity cannot replace it. List CPUs in cpu_manager_reserved_cpus (the module's `settings`)."
+        raise refusal(f"{RESERVED} would be empty", remedy)
     if not isolated:
         raise refusal(f"{ISOLATED} would be empty", "Reserve fewer CPUs.")
     if left_out := format_cpuset(profile.also_reserved - wanted):
