@@ -22,6 +22,7 @@ def up(options: argparse.Namespace) -> int:
     parts.check_host()
     command = [sys.executable, "-m", "tests.lab", "hold", "--site", site.name]
     command += ["--alone"] * site.alone + ["--guest"] * (options.guest or scenario.guest)
+    command += ["--kubernetes", scenario.kubernetes] if scenario.kubernetes else []
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     holder = subprocess.Popen(command, cwd=places.CHECKOUT, start_new_session=True, text=True, **pipes)
     if not holder.stdout.readline():
@@ -41,7 +42,7 @@ def _workers(options: argparse.Namespace) -> scenarios.Scenario:
 
 def hold(options: argparse.Namespace) -> int:
     """Keep a site open on behalf of `up`, unless that dies before it is done."""
-    with Site(options.site, options.alone, options.guest) as site:
+    with Site(options.site, options.alone, options.guest, options.kubernetes) as site:
         (site.directory / "by-hand").touch()
         print("open", flush=True)
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())  # or whoever reads from `up` would wait
@@ -110,12 +111,13 @@ def parser() -> argparse.ArgumentParser:
     command = add("hold", hold)
     command.add_argument("--alone", action="store_true")
     command.add_argument("--guest", action="store_true")
+    command.add_argument("--kubernetes")
     add("down", down, help="close it")
     add("status", status, site=False, help="list the sites that are open or waiting")
     add("exec", execute, help="run a command in the lab's network").add_argument("command", nargs="+")
     command = add("scenario", scenario, site=False, help="run molecule scenarios")
-    command.add_argument("names", nargs="*", help="all that need no guest by default")
-    command.add_argument("--guest", action="store_true", help="all that need a guest")
+    command.add_argument("names", nargs="*", help="by default, all that --guest leaves out")
+    command.add_argument("--guest", action="store_true", help="all that need a guest, or are long")
     command.add_argument("--jobs", type=int, default=2)
     command.add_argument("-k", help="pytest's: only the tests that match")
     command.add_argument("-x", action="store_true", help="pytest's: stop at the first failure")

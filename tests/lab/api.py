@@ -20,8 +20,8 @@ class ApiError(LabError):
 
 
 class Api:
-    def __init__(self, network: Path) -> None:
-        self._network = network
+    def __init__(self, network: Path, port: int = places.API_PORT) -> None:
+        self._network, self._port = network, port
         self._tls = ssl.create_default_context(cafile=places.CLUSTER / "ca.crt")
         self._token = places.token("lab")
         self._resources: dict[str, tuple[str, dict]] = {}
@@ -30,7 +30,7 @@ class Api:
         """The answer as JSON, or as text if it is not JSON. `content` is the body's type, after `application/`."""
         parameters = urlencode({name: value for name, value in query.items() if value})
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": f"application/{content}"}
-        connection = http.client.HTTPSConnection(places.API_ADDRESS, places.API_PORT, timeout=60, context=self._tls)
+        connection = http.client.HTTPSConnection(places.API_ADDRESS, self._port, timeout=60, context=self._tls)
         try:
             with linux.in_network(self._network):
                 connection.connect()
@@ -54,7 +54,7 @@ class Api:
         """Nothing listens. A server that is overloaded or dying is not ready, but still takes connections."""
         with linux.in_network(self._network), socket.socket() as probe:
             probe.settimeout(5)
-            return probe.connect_ex((places.API_ADDRESS, places.API_PORT)) == errno.ECONNREFUSED
+            return probe.connect_ex((places.API_ADDRESS, self._port)) == errno.ECONNREFUSED
 
     def path(self, kind: str, namespace: str | None = None, name: str | None = None) -> str:
         """`kind` is a kind, a plural or a short name. The namespace is ignored where the kind has none."""

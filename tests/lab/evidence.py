@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from . import parts, places, workloads
+from . import parts, workloads
 from .node import Node
 from .playbooks import Result
 from .site import Site
@@ -76,7 +76,7 @@ def availability(site: Site, app: str) -> Iterator[Availability]:
     """Follows every event of the workload's pods. The watch does not survive a stop of the API server."""
     expected = {pod["metadata"]["uid"] for pod in site.pods(app)}
     path = f"/api/v1/namespaces/{site.namespace}/pods?watch=1&resourceVersion=0&labelSelector=app%3D{app}"
-    command = [parts.kubectl(), f"--kubeconfig={places.CLUSTER}/kubeconfig", "get", "--raw", path]
+    command = [parts.kubectl(), f"--kubeconfig={site.plane.kubeconfig}", "get", "--raw", path]
     with site.network():
         watch = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
     seen = Availability()

@@ -44,9 +44,12 @@ def start_qemu(machine: dict, disks: Path, tap: int) -> subprocess.Popen:
         -accel tcg,thread=multi -machine q35 -cpu Nehalem -m 2048 -smp {machine["smp"]}
         -nodefaults -display none -serial stdio -no-reboot -L {root}/usr/share/qemu -L {root}/usr/share/seabios
         -kernel {image}/kernel -initrd {image}/initrd -device virtio-rng-pci
-        -drive file=disk.raw,format=raw,if=virtio -drive file=files.tar,format=raw,if=virtio,readonly=on
         -netdev tap,id=lab,fd={tap} -device virtio-net-pci,netdev=lab,romfile=,mac={machine["network"]["mac"]}
     """
+    # In this order they become vda, vdb and so on.
+    for name, path in {"root": "disk.raw", "files": "files.tar", **machine["drives"]}.items():
+        options += f" -drive id={name},file={path},format=raw,if=none,readonly={'off' if name == 'root' else 'on'}"
+        options += f" -device virtio-blk-pci,drive={name},serial={name}"
     libraries = [root / base / "x86_64-linux-gnu" for base in ("usr/lib", "lib")]
     arguments = f"{KERNEL_ARGUMENTS} init=/usr/local/sbin/lab-first-boot"
     return subprocess.Popen(

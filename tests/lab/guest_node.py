@@ -76,7 +76,11 @@ class GuestNode(Node):
     def _machine(self, topology: str | Sequence[Sequence[int]]) -> dict:
         if not isinstance(topology, str):
             raise LabError("Give a guest's topology as SOCKETSxCORESxTHREADS.")
-        return {"smp": "sockets={},cores={},threads={}".format(*topology.split("x"))}
+        drives = getattr(self._layout, "drives", dict)()
+        return {
+            "smp": "sockets={},cores={},threads={}".format(*topology.split("x")),
+            "drives": {name: str(path) for name, path in drives.items()},
+        }
 
     def _enter(self, words: list[str]) -> list[str]:
         shared = ["-oControlMaster=auto", "-oControlPersist=300", f"-oControlPath={self.directory}/ssh"]

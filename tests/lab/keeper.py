@@ -7,7 +7,7 @@ import subprocess
 import time
 import traceback
 
-from . import linux, places
+from . import control_plane, linux, own_plane, places
 from .api import Api, ApiError
 from .control_plane import ControlPlane
 from .errors import LabError
@@ -51,16 +51,19 @@ def delete_objects(api: Api, ticket: Ticket) -> None:
 
 
 def remove_nodes(ticket: Ticket) -> None:
-    """Each machine sees for itself that the ticket is free, and switches off."""
-    wait_until(lambda: not any(map(linux.is_held, ticket.directory.glob("nodes/*/running"))), "nodes to end", 30, 0.05)
-    shutil.rmtree(ticket.directory, ignore_errors=True)
+    """Each machine, and a control plane of the site's own, sees for itself that the ticket is free, and ends."""
+    plane = own_plane.place(ticket).directory
+    running = [*ticket.directory.glob("nodes/*/running"), plane / "running"]
+    wait_until(lambda: not any(map(linux.is_held, running)), "nodes to end", 30, 0.05)
+    for directory in (ticket.directory, plane):
+        shutil.rmtree(directory, ignore_errors=True)
 
 
 def clear_up(plane: ControlPlane, ticket: Ticket, last: bool) -> None:
     try:
         remove_nodes(ticket)
         if not last:
-            places.API_STOPPED.unlink(missing_ok=True)
+            places.SHARED_PLANE.api_stopped.unlink(missing_ok=True)
             plane.start()
             delete_objects(plane.api, ticket)
     except (LabError, OSError):
@@ -86,10 +89,7 @@ def serve(plane: ControlPlane) -> None:
                 if had_turn and queue == [ticket]:
                     break  # somebody has just arrived, so the objects must go after all
                 ticket.path.unlink()
-        if places.API_STOPPED.exists():
-            plane.stop("kube-apiserver")
-        else:
-            plane.start()
+        plane.tend()
         time.sleep(0.15)
 
 
@@ -100,7 +100,8 @@ def main() -> None:
     linux.private_mounts()
     linux.unshare(linux.NEW_NET)
     subprocess.run(["ip", "-batch", "-"], input=NETWORK.strip(), text=True, check=True)
-    plane = ControlPlane()
+    control_plane.write_credentials()
+    plane = ControlPlane(places.SHARED_PLANE, control_plane.commands(places.SHARED_PLANE))
     for key in (places.SSH_KEY, places.CLUSTER / "host-key"):
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab", "-f", key], check=True)
     plane.start()

@@ -205,7 +205,7 @@ class Node:
             address=self.address,
             version=self.spec.kubelet,
             binary=parts.kubelet(self.spec.kubelet),
-            kubeconfig=certificates.kubeconfig(places.API_SERVER, places.CLUSTER, login),
+            kubeconfig=certificates.kubeconfig(self.site.plane.server, places.CLUSTER, login),
             config=config,
             runtime_flags=runtime.runtime_flags(self.spec.kubelet),
             extra_flags=list(self.spec.flags),

@@ -162,9 +162,13 @@ def kubelet(version: str = KUBERNETES) -> Path:
     return conda("kubernetes-node", version) / "bin/kubelet"
 
 
-def control_plane(program: str) -> Path:
+def control_plane(program: str, version: str = KUBERNETES) -> Path:
     """`kube-apiserver`, `kube-scheduler` or `kube-controller-manager`."""
-    return conda("kubernetes-server", KUBERNETES) / "bin" / program
+    return conda("kubernetes-server", version) / "bin" / program
+
+
+def kubeadm(version: str = KUBERNETES) -> Path:
+    return conda("kubernetes-node", version) / "bin/kubeadm"
 
 
 def kubectl() -> Path:

@@ -1,5 +1,6 @@
 """Where the one lab of this machine is."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from . import linux
@@ -13,8 +14,6 @@ SITES = RUN / "sites"
 CLUSTER = RUN / "cluster"
 KEEPER_LOCK = RUN / "keeper"
 KEEPER_PID = CLUSTER / "ready"
-API_STOPPED = CLUSTER / "api-stopped"  # the API server stays down while this exists
-AUDIT_LOG = CLUSTER / "audit.log"
 TOKENS = CLUSTER / "tokens.csv"
 SSH_KEY = CLUSTER / "ssh-key"
 
@@ -23,6 +22,35 @@ SUBNETS = range(1, 251)  # a site has 10.77.SUBNET.*
 API_ADDRESS, API_PORT = "10.77.0.1", 6443
 API_SERVER = f"https://{API_ADDRESS}:{API_PORT}"
 SITE_LABEL, NODE_LABEL = "lab/site", "lab/node"
+
+
+@dataclass(frozen=True)
+class Plane:
+    """Where a control plane is. All have the address, certificate authority and tokens of the lab."""
+
+    directory: Path
+    api_port: int
+    etcd_port: int  # the next one is for etcd's peers
+
+    @property
+    def server(self) -> str:
+        return f"https://{API_ADDRESS}:{self.api_port}"
+
+    @property
+    def kubeconfig(self) -> Path:
+        return self.directory / "kubeconfig"
+
+    @property
+    def audit_log(self) -> Path:
+        return self.directory / "audit.log"
+
+    @property
+    def api_stopped(self) -> Path:
+        """The API server stays down while this exists."""
+        return self.directory / "api-stopped"
+
+
+SHARED_PLANE = Plane(CLUSTER, API_PORT, 2379)
 
 
 def network() -> Path:

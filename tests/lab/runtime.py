@@ -1,13 +1,10 @@
 """What containerd and the kubelet need in order to run in a sandbox, and the lab's one container image."""
 
-import hashlib
-import io
 import json
 import subprocess
-import tarfile
 from pathlib import Path
 
-from . import parts
+from . import images, parts
 from .files import Files
 
 IMAGE = "lab.invalid/busybox:1"
@@ -75,30 +72,5 @@ def image_archive() -> Path:
 def _build_image(directory: Path) -> None:
     busybox = parts.node_root() / "bin/busybox"
     applets = subprocess.run([busybox, "--list"], capture_output=True, text=True, check=True).stdout.split()
-    layer = io.BytesIO()
-    with tarfile.open(fileobj=layer, mode="w") as tar:
-        for name in ("bin", "etc", "tmp"):
-            _add(tar, name, type=tarfile.DIRTYPE)
-        _add(tar, "bin/busybox", busybox.read_bytes())
-        for applet in sorted(set(applets) - {"busybox"}):
-            _add(tar, f"bin/{applet}", type=tarfile.SYMTYPE, linkname="busybox")
-    architecture = subprocess.run(["dpkg", "--print-architecture"], capture_output=True, text=True, check=True)
-    config = {
-        "architecture": architecture.stdout.strip(),
-        "os": "linux",
-        "config": {"Cmd": IDLE, "Env": ["PATH=/bin"]},
-        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer.getvalue()).hexdigest()}"]},
-    }
-    manifest = [{"Config": "config.json", "RepoTags": [IMAGE], "Layers": ["layer.tar"]}]
-    with tarfile.open(directory / "busybox.tar", "w") as tar:
-        _add(tar, "layer.tar", layer.getvalue())
-        _add(tar, "config.json", json.dumps(config).encode())
-        _add(tar, "manifest.json", json.dumps(manifest).encode())
-
-
-def _add(tar: tarfile.TarFile, name: str, content: bytes = b"", **attributes: object) -> None:
-    member = tarfile.TarInfo(name)
-    member.mode, member.size = 0o755, len(content)
-    for key, value in attributes.items():
-        setattr(member, key, value)
-    tar.addfile(member, io.BytesIO(content))
+    links = {f"bin/{applet}": "busybox" for applet in sorted(set(applets) - {"busybox"})}
+    images.save(directory / "busybox.tar", [images.Image(IMAGE, {"bin/busybox": busybox}, links, IDLE)])

@@ -32,6 +32,8 @@ class Scenario:
     needs: dict = field(default_factory=dict)  # tests run in the lab's network, where nothing can be fetched
     alone: bool = False
     guest: bool = False
+    long: bool = False  # too long for `make test`, so it runs with those that need a guest
+    kubernetes: str | None = None  # the version of a control plane that is the site's own
 
     @classmethod
     def load(cls, name: str) -> "Scenario":
@@ -42,7 +44,7 @@ class Scenario:
             raise LabError(f"Cannot use {path}: {error}") from None
 
     def site(self) -> Site:
-        return Site(self.name, self.alone, self.guest)
+        return Site(self.name, self.alone, self.guest, self.kubernetes)
 
     def furnish(self, site: Site) -> None:
         for kind, versions in self.needs.items():
@@ -64,7 +66,7 @@ def _workload(entry: dict) -> dict:
 
 def every(guest: bool) -> list[Scenario]:
     scenarios = [Scenario.load(path.parent.name) for path in sorted(SCENARIOS.glob("*/lab.yml"))]
-    return [scenario for scenario in scenarios if scenario.guest == guest]
+    return [scenario for scenario in scenarios if (scenario.guest or scenario.long) == guest]
 
 
 def run_all(scenarios: Sequence[Scenario], jobs: int, pytest_arguments: Sequence[str]) -> bool:

@@ -17,7 +17,7 @@ from typing import Any
 
 import yaml
 
-from . import certificates, linux, node, parts, places, rbac, tickets, workloads
+from . import certificates, linux, node, own_plane, parts, places, rbac, tickets, workloads
 from .api import Api, ApiError
 from .errors import LabError
 from .guest_node import GuestNode
@@ -52,14 +52,14 @@ ServerAliveCountMax 12
 class Site:
     """`with Site("name") as site:` waits for a turn in the lab. With `alone`, no other site is open meanwhile.
 
-    With `guest`, no other site that has a guest is.
+    With `guest`, no other site that has a guest is. With `kubernetes`, it has its own control plane of that version.
     """
 
-    def __init__(self, name: str, alone: bool = False, guest: bool = False) -> None:
+    def __init__(self, name: str, alone: bool = False, guest: bool = False, kubernetes: str | None = None) -> None:
         self.name = name.replace("_", "-")
         if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,34}", self.name):
             raise LabError(f"A site's name has up to 35 lower-case letters, digits and dashes, unlike {name!r}.")
-        self.alone, self.guest = alone, guest
+        self.alone, self.guest, self.kubernetes = alone, guest, kubernetes
         self.directory = places.SITES / self.name
         self.inventory = self.directory / "inventory"
         self.kubeconfig = self.directory / "kubeconfig"
@@ -67,7 +67,10 @@ class Site:
 
     def __enter__(self) -> "Site":
         with contextlib.ExitStack() as stack:
-            self._attach(stack.enter_context(tickets.visit(self.name, self.alone, self.guest)))
+            ticket = stack.enter_context(tickets.visit(self.name, self.alone, self.guest))
+            if self.kubernetes:
+                own_plane.start(ticket, self.kubernetes)
+            self._attach(ticket)
             self._create()
             self._leave = stack.pop_all()
         return self
@@ -82,24 +85,25 @@ class Site:
         ticket = tickets.Ticket(**json.loads(record.read_text())) if record.exists() else None
         if not ticket or not linux.is_held(ticket.path):
             raise LabError(f"No site is open at {record.parent}. Start one with `make lab-up`.")
-        site = cls(ticket.site, ticket.alone, ticket.guest)
+        site = cls(ticket.site, ticket.alone, ticket.guest, own_plane.version(ticket))
         site._attach(ticket)
         return site
 
     def _attach(self, ticket: tickets.Ticket) -> None:
         self.ticket, self.namespace, self.user = ticket, ticket.namespace, f"rollout-{ticket.subnet}"
         self._network = places.network()
-        self.api = Api(self._network)
+        self.plane = own_plane.place(ticket) if self.kubernetes else places.SHARED_PLANE
+        self.api = Api(self._network, self.plane.api_port)
 
     def _create(self) -> None:
         for name in ("inventory/group_vars", "nodes", "runs", "ssh"):
             (self.directory / name).mkdir(parents=True)
         for user, path in (("admin", self.kubeconfig), (self.user, self.rollout_kubeconfig)):
             token = places.token(user, self.ticket.subnet)
-            path.write_text(certificates.kubeconfig(places.API_SERVER, places.CLUSTER, token, self.namespace))
+            path.write_text(certificates.kubeconfig(self.plane.server, places.CLUSTER, token, self.namespace))
         (self.directory / "ansible.cfg").write_text(ANSIBLE_CFG.format(directory=self.directory))
         (self.directory / "known_hosts").write_text(f"10.77.* {(places.CLUSTER / 'host-key.pub').read_text()}")
-        (self.directory / "audit-offset").write_text(str(places.AUDIT_LOG.stat().st_size))
+        (self.directory / "audit-offset").write_text(str(self.plane.audit_log.stat().st_size))
         self.set_vars(cpu_manager_kubeconfig=str(self.rollout_kubeconfig))
         self.set_vars(cpu_manager_lock_namespace=self.namespace, cpu_manager_probe_namespace=self.namespace)
         self.set_vars(cpu_manager_report_dir=str(self.directory / "reports"))
@@ -226,7 +230,7 @@ class Site:
 
     def kubectl(self, *arguments: str, input: str = "", check: bool = True) -> str:
         """What it prints. It runs as the lab's own user, in the site's namespace."""
-        options = [f"--kubeconfig={places.CLUSTER}/kubeconfig", f"--cache-dir={self.directory}/kubectl"]
+        options = [f"--kubeconfig={self.plane.kubeconfig}", f"--cache-dir={self.directory}/kubectl"]
         command = [parts.kubectl(), *options, f"--namespace={self.namespace}", *arguments]
         with self.network():
             done = subprocess.run(command, input=input, capture_output=True, text=True)
@@ -236,7 +240,7 @@ class Site:
 
     def writes(self) -> list[dict]:
         """Each write tried with the site's kubeconfigs so far, from the API server's audit log."""
-        with places.AUDIT_LOG.open() as log:
+        with self.plane.audit_log.open() as log:
             log.seek(int((self.directory / "audit-offset").read_text()))
             events = [json.loads(line) for line in log if line.endswith("\n")]
         return [
@@ -251,13 +255,13 @@ class Site:
         ]
 
     def stop_api(self) -> None:
-        if not self.alone:
+        if not (self.alone or self.kubernetes):
             raise LabError("Other sites need the API server: open this one with alone=True.")
-        places.API_STOPPED.touch()
+        self.plane.api_stopped.touch()
         wait_until(self.api.is_gone, "the API server to stop")
 
     def start_api(self) -> None:
-        places.API_STOPPED.unlink(missing_ok=True)
+        self.plane.api_stopped.unlink(missing_ok=True)
         wait_until(self.api.is_ready, "the API server")
 
     # Ansible

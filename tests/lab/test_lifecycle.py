@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.lab import linux, places, tickets, workloads
+from tests.lab.api import Api, ApiError
 from tests.lab.site import Site
 from tests.lab.tickets import Ticket
 from tests.lab.waiting import wait_until
@@ -92,6 +93,16 @@ def test_api_server_stops_and_comes_back_with_its_data(monkeypatch):
         site.start_api()
         assert site.get("pdb", "web")
     assert not linux.is_held(site.ticket.path)
+
+
+def test_a_control_plane_of_a_sites_own_is_apart_from_the_labs_and_ends_with_the_site():
+    with tickets.visit():
+        shared = Api(places.network())
+        with Site("own-plane", kubernetes="1.21.2") as site:
+            assert Site.open(site.directory).api.request("GET", "/version")["minor"] == "21"
+            with pytest.raises(ApiError, match="404"):
+                shared.request("GET", f"/api/v1/namespaces/{site.namespace}")
+        wait_until(site.api.is_gone)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """Where a distribution keeps the kubelet's files. Each module here is a layout of that name.
 
 A layout defines `install(files, kubelet, **options)`, which writes the node's files. It may also define `packages()`,
-more unpacked Debian trees to lay under a sandbox's `/usr`, and `REGISTERS = False` if no Node is to be waited for.
+more unpacked Debian trees to lay under a sandbox's `/usr`; `drives()`, files by NAME that a guest can read as
+`/dev/disk/by-id/virtio-NAME`; and `REGISTERS = False` if no Node is to be waited for. Such a sandbox has a container
+runtime only with `CONTAINERD = True`.
 """
 
 import importlib

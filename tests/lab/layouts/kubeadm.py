@@ -34,15 +34,20 @@ ExecStart=/usr/bin/kubelet $KUBELET_KUBECONFIG_ARGS $KUBELET_CONFIG_ARGS $KUBELE
 def install(files: Files, kubelet: Kubelet, env_file: str = "/etc/default/kubelet", restart_seconds: int = 10) -> None:
     """The RPM packages have `env_file="/etc/sysconfig/kubelet"`."""
     files.link("/usr/bin/kubelet", kubelet.binary)
+    install_unit(files, kubelet, env_file, restart_seconds)
+    files.write("/var/lib/kubelet/kubeadm-flags.env", f'KUBELET_KUBEADM_ARGS="{" ".join(kubelet.runtime_flags)}"\n')
+    files.write(KUBECONFIG, kubelet.kubeconfig, 0o600)
+    # kubeadm writes out the zero value of each duration.
+    files.write("/var/lib/kubelet/config.yaml", {**kubelet.config, **_missing(kubelet.config)})
+
+
+def install_unit(files: Files, kubelet: Kubelet, env_file: str, restart_seconds: int) -> None:
+    """The files that come with the packages, as opposed to those that kubeadm writes."""
     files.service("kubelet", UNIT.format(restart_seconds=restart_seconds))
     kubeconfigs = "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf --kubeconfig=" + KUBECONFIG
     drop_in = DROP_IN.format(kubeconfig_args=kubeconfigs, env_file=env_file)
     files.write("/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf", drop_in)
-    files.write("/var/lib/kubelet/kubeadm-flags.env", f'KUBELET_KUBEADM_ARGS="{" ".join(kubelet.runtime_flags)}"\n')
     files.write(env_file, f"KUBELET_EXTRA_ARGS={' '.join(kubelet.extra_flags)}\n")
-    files.write(KUBECONFIG, kubelet.kubeconfig, 0o600)
-    # kubeadm writes out the zero value of each duration.
-    files.write("/var/lib/kubelet/config.yaml", {**kubelet.config, **_missing(kubelet.config)})
 
 
 def _missing(config: dict) -> dict:
