@@ -3,6 +3,8 @@ security_fixes:
   - RKE1 - after a failed start, the node's journal held the container's whole log, in which RKE's entrypoint prints the
     passwords of private registries. Only the kubelet's lines are read now. Records that 0.1.0 wrote stay as they are, in
     ``/var/lib/nodeops-cpu-manager/transactions/``, which only root can read.
+minor_changes:
+  - RKE1 under Rancher - the plan warns of cordoned nodes, which Rancher uncordons (``rancher_lifts_cordon``).
 bugfixes:
   - RKE1 - the entrypoint's trace no longer hides the kubelet's own error.
   - RKE1 - a change that Windows workers would inherit is refused (``windows_would_inherit``), also by

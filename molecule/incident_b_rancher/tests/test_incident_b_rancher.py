@@ -76,6 +76,18 @@ def test_check_mode_shows_the_change_and_makes_none(site, rancher):
     assert_no_watcher(site)
 
 
+def test_a_cordon_that_rancher_would_lift_is_a_warning_before_the_patch(site, rancher):
+    site.kubectl("cordon", site.node("w1").node_name)
+    try:
+        result = site.playbook("rollout", vars={**STATIC, "cpu_manager_refuse_on": "warning"})
+    finally:
+        site.kubectl("uncordon", site.node("w1").node_name)
+
+    assert result.rc != 0 and "rancher_lifts_cordon" in result.output
+    assert rancher.config() == CONFIG
+    assert_no_watcher(site)
+
+
 def test_nodes_convert_with_the_controller_killed_right_after_the_patch(site, rancher):
     with rancher.paused:
         run = site.start_playbook("rollout", "--diff", "-vvv", vars=STATIC)

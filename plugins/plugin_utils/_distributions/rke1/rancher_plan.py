@@ -16,7 +16,7 @@ from ..._change.undo import NOTHING_TO_UNDO, exactly
 from ..._cluster.client import ApiClient, Json, concurrently
 from ..._cluster.connection import connect
 from ..._cluster.kubelet_api import live_settings
-from ..._cluster.nodes import name_of
+from ..._cluster.nodes import is_cordoned, name_of
 from ..._cluster.pods import pods_on_all
 from ..._cluster.waiting import ticking
 from ..._common.errors import CpuManagerError, Refused
@@ -43,6 +43,7 @@ from .rke_cluster import RANCHER_KEY
 NOT_ALL_TARGETED = Code("not_all_nodes_targeted", "error", "Rancher changes every node, and some are not targeted.")
 CANNOT_HONOUR = Code("rancher_cannot_honour", "error", "Rancher does the rollout, and has no such control.")
 CANNOT_FOLLOW = Code("rancher_cannot_follow", "error", "A kubelet's /configz is closed, so Rancher cannot be followed.")
+LIFTS_CORDON = Code("rancher_lifts_cordon", "warning", "Rancher uncordons each node, whoever has cordoned it.")
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,7 @@ def plan(context: Context) -> tuple[Order, bool] | None:
     if gives:
         nodes = list(context.api.items("/api/v1/nodes"))
         _require_every_node(context, fleet.linux_nodes(nodes))
+        _warn_of_cordons(context, fleet.linux_nodes(nodes))
         if cluster is None and not variables.rancher_by_hand:
             raise _no_credentials(context, hosts[0].variables, order)
         if cluster:
@@ -218,6 +220,13 @@ def _require_every_node(context: Context, nodes: Sequence[Json]) -> None:
             f"Put every node in {PREFIX}hosts, control-plane and etcd nodes too.",
             NOT_ALL_TARGETED,
         )
+
+
+def _warn_of_cordons(context: Context, nodes: Sequence[Json]) -> None:
+    if cordoned := [name_of(node) for node in nodes if is_cordoned(node)]:
+        message = f"Someone has cordoned {some(cordoned, 10)}. Rancher uncordons each node that it has changed."
+        remedy = "To keep new pods off such a node, give it a NoSchedule taint first."
+        context.note([LIFTS_CORDON.finding(message, remedy)])
 
 
 def _require_answers(context: Context, hosts: Sequence[Host]) -> None:

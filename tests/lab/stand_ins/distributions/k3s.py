@@ -2,7 +2,12 @@
 """A stand-in for the programs `rke2` and `k3s`, as far as they configure and run a kubelet. The kubelet is real.
 
 As `rke2` it keeps a child running. As `k3s` it becomes the kubelet under another name, so that there is no kubelet
-process and a failure ends the service.
+process and a failure ends the service. It follows:
+
+    k3s-io/k3s at f64660401      pkg/configfilearg/parser.go: `readConfigFile`
+    k3s-io/k3s at 0aa32d565      pkg/util/args.go: `GetArgs`, without `name+=` and `name-=`
+    k3s-io/k3s, from 1.32        pkg/daemons/agent/agent.go: `extractConfigArgs`, without `config-dir`
+    rancher/rke2 at 3f6c90bf2    pkg/podexecutor/staticpod.go: `Kubelet`
 """
 
 import ctypes
@@ -31,7 +36,7 @@ def kubelet_args() -> list[str]:
     import yaml
 
     main = Path(f"/etc/rancher/{PROGRAM}/config.yaml")
-    drop_ins = sorted(path for path in Path(f"{main}.d").glob("*") if path.suffix in (".yaml", ".yml"))
+    drop_ins = sorted(path for path in Path(f"{main}.d").glob("*") if path.suffix.lower() in (".yaml", ".yml"))
     items: list[str] = []
     for path in filter(Path.exists, [main, *drop_ins]):
         for key, value in (yaml.safe_load(path.read_text()) or {}).items():

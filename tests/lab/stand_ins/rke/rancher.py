@@ -1,8 +1,9 @@
 """Stand-in for the Rancher server: a small CRD, and a loop that rolls a Cluster's kubelet arguments out.
 
 Control-plane nodes go first, the way `rke up` does it. Workers then get a new plan one at a time, which their agent
-picks up. Nothing here knows of the state file. The object's fields follow types/rke_types.go of rancher/rke v1.6.3;
-the loop was not compared with Rancher's source.
+picks up. Nothing here knows of the state file. The object's fields follow types/rke_types.go of rancher/rke v1.6.3.
+The workers' turn follows pkg/controllers/management/rkeworkerupgrader of rancher/rancher: upgrade.go at 0c907771b and
+node.go at fd150581b, without workers that are not ready or that a label exempts.
 """
 
 import json
@@ -112,11 +113,18 @@ class Rancher:
 
     def _roll_out(self, config: dict) -> None:
         service, drain = self._service(config), (config.get("upgradeStrategy") or {}).get("drain")
-        self._patch({"status": {"conditions": [{"type": "Updated", "status": "Unknown"}]}})
-        for node in sorted(self.site.nodes, key=lambda node: node.spec.layout_options["rancher"] == "worker"):
-            self._upgrade(node, service, bool(drain))
-        self._patch({"status": {"conditions": [{"type": "Updated", "status": "True"}]}})
+        # `Updated` is true again before the first worker has its turn.
+        for condition, for_workers in (("Updated", False), ("Upgraded", True)):
+            self._set_condition(condition, "Unknown")
+            for node in self.site.nodes:
+                if (node.spec.layout_options["rancher"] == "worker") == for_workers:
+                    self._upgrade(node, service, bool(drain))
+            self._set_condition(condition, "True")
         self._applied = service
+
+    def _set_condition(self, kind: str, status: str) -> None:
+        others = [each for each in self.cluster()["status"].get("conditions", []) if each["type"] != kind]
+        self._patch({"status": {"conditions": [*others, {"type": kind, "status": status}]}})
 
     def _upgrade(self, node: Node, service: dict, drain: bool) -> None:
         self.site.kubectl("cordon", node.node_name)

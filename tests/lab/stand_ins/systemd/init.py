@@ -1,4 +1,7 @@
-"""Stand-in for systemd: PID 1 of a sandbox node. It starts the enabled services and answers `systemctl`."""
+"""Stand-in for systemd: PID 1 of a sandbox node. It starts the enabled services and answers `systemctl`.
+
+It follows systemd.service(5) and systemctl(1). The scenario `guest_stand_ins` compares it with Debian 12's systemd 252.
+"""
 
 import asyncio
 import contextlib
