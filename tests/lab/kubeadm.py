@@ -6,12 +6,13 @@ from typing import Any
 
 import yaml
 
-from . import own_plane, parts, runtime
+from . import own_plane, parts
 from .errors import LabError
-from .kubeadm_releases import REPOSITORY, drives
+from .kubeadm_releases import REPOSITORY
 from .node import Node
 
 API_VERSION = "kubeadm.k8s.io/v1beta4"
+DRIVE = "/dev/disk/by-id/virtio-"
 PATIENCE = 1200  # seconds; under emulation everything is slow
 TIMEOUTS = dict.fromkeys(
     ("controlPlaneComponentHealthCheck", "kubeletHealthCheck", "kubernetesAPICall", "upgradeManifests"), f"{PATIENCE}s"
@@ -19,14 +20,13 @@ TIMEOUTS = dict.fromkeys(
 
 
 class KubeadmCluster:
-    """`node` has the layout `for_kubeadm`."""
+    """`node` is a guest with the layout `for_kubeadm`."""
 
     def __init__(self, node: Node) -> None:
         self.node = node
         self.kubeconfig = node.directory / "admin.conf"
-        # The lab's etcd is old, and a sandbox does not show the kernel's configuration.
-        ignored = ["ExternalEtcdVersion", *([] if node.spec.guest else ["SystemVerification"])]
-        self._preflight = {"imagePullPolicy": "Never", "ignorePreflightErrors": ignored}
+        # The lab's etcd is older than kubeadm asks for.
+        self._preflight = {"imagePullPolicy": "Never", "ignorePreflightErrors": ["ExternalEtcdVersion"]}
 
     def init(self, version: str) -> None:
         etcd = own_plane.start_etcd(self.node.site.ticket)
@@ -56,8 +56,6 @@ class KubeadmCluster:
             "kind": "KubeletConfiguration",
             "makeIPTablesUtilChains": False,  # nodes have no iptables
         }
-        if not self.node.spec.guest:
-            kubelet.update(runtime.sandbox_kubelet_config(version), cgroupDriver="cgroupfs")
         self._kubeadm("init", [init, cluster, kubelet])
         self.kubeconfig.write_text(self.node.read("/etc/kubernetes/admin.conf"))
 
@@ -85,17 +83,12 @@ class KubeadmCluster:
         return json.loads(self.kubectl("get", "--raw", path))
 
     def _install(self, version: str, *programs: str) -> None:
-        archive = self._archive(f"programs-{version}")
+        archive = f"{DRIVE}programs-{version}"
         self.node.run(["tar", "-xf", archive, "--no-same-owner", "-C", "/usr/bin", *programs], timeout=PATIENCE)
 
     def _import_images(self, version: str) -> None:
-        snapshotter = "overlayfs" if self.node.spec.guest else "native"
-        load = f"ctr -n k8s.io images import --snapshotter {snapshotter} {self._archive(f'images-{version}')}"
+        load = f"ctr -n k8s.io images import {DRIVE}images-{version}"
         self.node.run(f"systemctl start containerd && {load}", timeout=PATIENCE)
-
-    def _archive(self, name: str) -> str:
-        """A sandbox sees the lab's cache at the same path as the host."""
-        return f"/dev/disk/by-id/virtio-{name}" if self.node.spec.guest else str(drives()[name])
 
     def _kubeadm(self, command: str, documents: list[dict]) -> None:
         self.node.write("/root/kubeadm.yaml", yaml.safe_dump_all({"apiVersion": API_VERSION, **d} for d in documents))

@@ -40,7 +40,7 @@ class SandboxNode(Node):
         subprocess.run(["nsenter", "--target", supervisor, "--mount", *remount], check=True)
 
     def _install_system(self, files: Files, kubelet: layouts.Kubelet) -> None:
-        node_files.sandbox(files, containerd=getattr(self._layout, "CONTAINERD", self.registers))
+        node_files.sandbox(files, containerd=self.registers)
 
     def _kubelet_config(self) -> dict:
         return runtime.sandbox_kubelet_config(self.spec.kubelet)

@@ -32,7 +32,6 @@ class Scenario:
     needs: dict = field(default_factory=dict)  # tests run in the lab's network, where nothing can be fetched
     alone: bool = False
     guest: bool = False
-    long: bool = False  # too long for `make test`, so it runs with those that need a guest
     kubernetes: str | None = None  # the version of a control plane that is the site's own
 
     @classmethod
@@ -66,7 +65,7 @@ def _workload(entry: dict) -> dict:
 
 def every(guest: bool) -> list[Scenario]:
     scenarios = [Scenario.load(path.parent.name) for path in sorted(SCENARIOS.glob("*/lab.yml"))]
-    return [scenario for scenario in scenarios if (scenario.guest or scenario.long) == guest]
+    return [scenario for scenario in scenarios if scenario.guest == guest]
 
 
 def run_all(scenarios: Sequence[Scenario], jobs: int, pytest_arguments: Sequence[str]) -> bool:

@@ -2,8 +2,7 @@
 
 A layout defines `install(files, kubelet, **options)`, which writes the node's files. It may also define `packages()`,
 more unpacked Debian trees to lay under a sandbox's `/usr`; `drives()`, files by NAME that a guest can read as
-`/dev/disk/by-id/virtio-NAME`; and `REGISTERS = False` if no Node is to be waited for. Such a sandbox has a container
-runtime only with `CONTAINERD = True`.
+`/dev/disk/by-id/virtio-NAME`; and `REGISTERS = False` if no Node is to be waited for.
 """
 
 import importlib

@@ -1,7 +1,4 @@
-"""The life of a cluster that the real kubeadm made. Each test goes on from where the one before left it.
-
-`guest_kubeadm` runs the same tests on a guest. Only there does the kernel pin, so only there is it asked.
-"""
+"""The life of a cluster that the real kubeadm made. Each test goes on from where the one before left it."""
 
 import contextlib
 import json
@@ -73,9 +70,9 @@ def assert_static_and_pinned(cluster, pods):
     pinned = [cpus_in(state["entries"][pod_of(cluster, app)["metadata"]["uid"]]["app"]) for app in pods]
     shared = ALL_CPUS.difference(*pinned)
     assert 0 in shared and len(shared) == len(ALL_CPUS) - len(pods)
-    if node.spec.guest:  # the kubelet moves running containers every ten seconds
-        programs, expected = [*map(PODS.get, pods), *CONTROL_PLANE], pinned + [shared] * len(CONTROL_PLANE)
-        eventually(lambda: allowed_cpus(cluster, *programs) == expected, f"{programs} to run on {expected}")
+    # The kubelet moves running containers every ten seconds.
+    programs, expected = [*map(PODS.get, pods), *CONTROL_PLANE], pinned + [shared] * len(CONTROL_PLANE)
+    eventually(lambda: allowed_cpus(cluster, *programs) == expected, f"{programs} to run on {expected}")
     found = node_object(cluster)
     assert found["status"]["allocatable"]["cpu"] == "3" and not found["spec"].get("unschedulable")
     assert not [key for key in found["metadata"]["annotations"] if key.startswith("cpu-manager.nodeops/")]
@@ -86,11 +83,10 @@ def checks_of(result):
     return {check["name"]: check for check in node["checks"]}
 
 
-def assert_proven(cluster, result):
+def assert_proven(result):
     assert result.rc == 0 and statuses(report_of(result)) == {"cp": "changed"}
     checks = checks_of(result)
-    of_the_kernel = ["pinned cpusets"] if cluster.node.spec.guest else []
-    for name in ("ready", "configuration", "static_pods", "pods", "next start", *of_the_kernel):
+    for name in ("ready", "configuration", "static_pods", "pods", "next start", "pinned cpusets"):
         assert checks[name]["result"] == "passed", checks[name]
     assert all(f"kube-system/{name}-" in checks["static_pods"]["detail"] for name in CONTROL_PLANE)
 
@@ -105,8 +101,7 @@ def test_kubeadm_makes_a_cluster_that_pins_nothing(site, cluster):
 
     assert cluster.get("/version")["gitVersion"] == f"v{OLD}"
     assert cluster.node.cpu_manager_state()["policyName"] == "none"
-    if cluster.node.spec.guest:
-        assert allowed_cpus(cluster, PODS["early"]) == [ALL_CPUS]
+    assert allowed_cpus(cluster, PODS["early"]) == [ALL_CPUS]
 
 
 def test_a_rollout_with_the_example_account_pins_the_running_pod(site, cluster):
@@ -119,7 +114,7 @@ def test_a_rollout_with_the_example_account_pins_the_running_pod(site, cluster):
 
     result = site.playbook("rollout", vars=STATIC)
 
-    assert_proven(cluster, result)
+    assert_proven(result)
     assert_static_and_pinned(cluster, ["early"])
     assert cluster.node.read(MAIN_FILE) == main_file
     assert pod_of(cluster, "early")["status"]["containerStatuses"][0]["restartCount"] == 0
@@ -130,7 +125,7 @@ def test_the_pinning_lasts_through_a_reboot_that_takes_the_api_server_along(site
 
     result = site.start_playbook("reboot").wait(2 * PATIENCE)
 
-    assert_proven(cluster, result)
+    assert_proven(result)
     assert node_object(cluster)["status"]["nodeInfo"]["bootID"] == cluster.node.boot_id() != boot_id
     assert_static_and_pinned(cluster, ["early"])
 
@@ -178,7 +173,6 @@ def test_afterwards_an_audit_is_content_and_a_rollout_has_nothing_to_do(site, cl
     assert node["kubelet_version"] == NEW and set(node["starts"].values()) == {True}
     pins = [cpus["app"] for cpus in cluster.node.cpu_manager_state()["entries"].values()]
     assert len(pins) == len(PODS) and sorted(pin["cpus"] for pin in node["exclusive"]) == sorted(pins)
-    if cluster.node.spec.guest:
-        assert checks_of(audit)["pinned cpusets"]["result"] == "passed"
+    assert checks_of(audit)["pinned cpusets"]["result"] == "passed"
     assert rollout.rc == 0 and statuses(report_of(rollout)) == {"cp": "unchanged"}
     assert fingerprint(cluster.node) == before
