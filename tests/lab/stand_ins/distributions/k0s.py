@@ -1,7 +1,8 @@
 #!/usr/bin/python3 -BSE
 """A stand-in for `k0s worker`: it writes the kubelet's file anew, keeps a real kubelet running and quotes its log.
 
-It follows `Start` in pkg/component/worker/kubelet.go of k0sproject/k0s at 01426c020. The profile comes from a file here.
+It follows `Start` in pkg/component/worker/kubelet.go of k0sproject/k0s at 01426c020.
+The profile comes from a file here.
 """
 
 import json
