@@ -10,6 +10,7 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.clien
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.connection import connect
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.cordon import cordon
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.drain import DrainOptions, drain
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.waiting import Tick
 
 from tests.lab import certificates, places
 from tests.lab.workloads import deployment
@@ -52,7 +53,7 @@ def test_a_drain_outlasts_a_lost_connection(site, w1, start_on_w1, proxy):
             outages.append(status)
         proxy.down = len(outages) < 3
 
-    result = drain(api, [w1.node_name], DrainOptions(timeout=90), cut_for_three_polls, {})
+    result = drain(api, [w1.node_name], DrainOptions(timeout=90), Tick(cut_for_three_polls), {})
     assert len(outages) == 3 and len(result.evicted[w1.node_name]) == 1
 
 

@@ -11,7 +11,7 @@ from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.drain
     pods_to_evict,
 )
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.objects import epoch
-from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.waiting import silent
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.waiting import Tick, silent
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._common.errors import Refused
 
 from tests.lab.waiting import wait_until
@@ -75,7 +75,7 @@ def test_budgets_one_at_a_time_and_a_returning_name(site, api, w1, start_on_w1):
             left_while_held.append(ready("web", "w1"))
             let_through()
 
-    result = drain(api, [w1.node_name], PROMPTLY, free_the_budget_once_it_has_refused, {})
+    result = drain(api, [w1.node_name], PROMPTLY, Tick(free_the_budget_once_it_has_refused), {})
 
     assert len(result.evicted[w1.node_name]) == 3 and left_while_held[0] == 1 and min(ready_counts) == 1
     assert 429 in [write["status"] for write in site.writes()[earlier_writes:] if write["subresource"] == "eviction"]
@@ -97,7 +97,7 @@ def test_a_pod_that_can_leave_only_after_another(site, api, w1, start_on_w1):
         if "z-free" in apps(site.pods(node="w2")):
             site.patch("pdb", "a-guarded", {"spec": {"minAvailable": 0}})
 
-    drain(api, [w1.node_name], PROMPTLY, lift_budget_once_the_other_has_moved, {})
+    drain(api, [w1.node_name], PROMPTLY, Tick(lift_budget_once_the_other_has_moved), {})
     assert apps(site.pods(node="w1")) == ["agent"]
 
 
@@ -156,7 +156,7 @@ def test_late_arrivals_go_and_pods_that_ignore_the_cordon_are_not_chased(site, a
         if arrivals:
             site.apply(arrivals.pop())
 
-    result = drain(api, [w1.node_name], DrainOptions(timeout=90, force=True, grace_period=1), arrive, {})
+    result = drain(api, [w1.node_name], DrainOptions(timeout=90, force=True, grace_period=1), Tick(arrive), {})
 
     assert f"{site.namespace}/late" in result.evicted[w1.node_name] and len(result.evicted[w1.node_name]) == 4
     assert pods_to_evict(api, w1.node_name) == []
@@ -243,7 +243,7 @@ def test_a_finalizer_holds_up_only_the_drain_that_evicts_its_pod(site, api, name
 
     seen = []
     with pytest.raises(InterruptedError):
-        drain(api, [node], PROMPTLY, interrupt_a_drain_that_still_waits, {})
+        drain(api, [node], PROMPTLY, Tick(interrupt_a_drain_that_still_waits), {})
 
     assert pods_to_evict(api, node) == []
     assert drain(api, [node], PROMPTLY, silent, {}).terminating == {node: [f"{site.namespace}/{held}"]}
