@@ -21,7 +21,7 @@ def original_files(site):
 
 def budget_without_selector(site, version):
     """It allows nothing. Under policy/v1 it covers every pod of its namespace, and under policy/v1beta1 none."""
-    spec = {"selector": {}, "minAvailable": "100%"}
+    spec = {"selector": {}, "minAvailable": 99}  # a percentage cannot be worked out for a DaemonSet
     budget = {"apiVersion": version, "kind": "PodDisruptionBudget", "metadata": {"name": "all"}, "spec": spec}
     site.api.request("POST", f"/apis/{version}/namespaces/{site.namespace}/poddisruptionbudgets", budget)
     wait_until(lambda: site.get("pdb", "all")["status"].get("observedGeneration"), "the budget's status")

@@ -56,8 +56,8 @@ def test_kubespray_s_hooks_end_the_crash_loop_and_convert(site, node):
     node.run("systemctl restart kubelet")
     wait_until(lambda: node.journal().count("differs from state checkpoint policy") > 1, "the crash loop")
 
-    writes = site.writes()
+    earlier = len(site.writes())
     result = run(site, KUBESPRAY, cpu_manager_reserved_cpus="1")
     assert (result.rc, result.changed) == (0, 2)
     assert (node.cpu_manager_state()["policyName"], node.live_config()["reservedSystemCPUs"]) == ("static", "1")
-    assert node.is_cordoned() and site.writes() == writes
+    assert node.is_cordoned() and {write["resource"] for write in site.writes()[earlier:]} == {"events"}
