@@ -25,8 +25,9 @@ class KubeadmCluster:
     def __init__(self, node: Node) -> None:
         self.node = node
         self.kubeconfig = node.directory / "admin.conf"
-        # The lab's etcd is older than kubeadm asks for.
-        self._preflight = {"imagePullPolicy": "Never", "ignorePreflightErrors": ["ExternalEtcdVersion"]}
+        # The lab's etcd is older than kubeadm asks for, and an upgrade checks CoreDNS even where it is disabled.
+        ignored = ["ExternalEtcdVersion", "CoreDNSUnsupportedPlugins", "CoreDNSMigration"]
+        self._preflight = {"imagePullPolicy": "Never", "ignorePreflightErrors": ignored}
 
     def init(self, version: str) -> None:
         etcd = own_plane.start_etcd(self.node.site.ticket)
