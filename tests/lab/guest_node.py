@@ -45,6 +45,10 @@ class GuestNode(Node):
     PATIENCE = 600
     DEFAULT_TOPOLOGY = "1x2x2"
 
+    def host_vars(self) -> dict:
+        # Under emulation, a busy guest can take longer to answer sudo than the 10 s that Ansible waits.
+        return {"ansible_ssh_timeout": 120, **super().host_vars()}
+
     def wait_for_boot(self, earlier_boot_id: str = "", timeout: float | None = None) -> None:
         """An emulated boot can hang, so one that takes several times too long gets a second try."""
         try:
