@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._cluster.client import ApiUnreachable
 
 from tests.unit.snapshots import CONFIG, STATE
 
@@ -441,6 +442,17 @@ def test_events_that_are_forbidden_give_one_warning(site):
     site.cluster.forbidden = ["POST .*/events"]
     result = site.run("rollout", STATIC)
     assert result.rc == 0 and result.codes.count("events_not_written") == 1
+    assert "Allow this account" in result.said("events_not_written")
+
+
+def test_events_that_an_outage_loses_are_not_blamed_on_the_account(site):
+    def lose_events(method, path):
+        if method == "POST" and path.endswith("/events"):
+            raise ApiUnreachable("The API server cannot be reached.", "Wait for it.")
+
+    site.cluster.on_request = lose_events
+    result = site.run("rollout", STATIC)
+    assert result.rc == 0 and "None needed" in result.said("events_not_written")
 
 
 def test_the_label_is_on_verified_static_nodes_only(site):

@@ -38,8 +38,11 @@ def write_events(context: Context) -> None:
         concurrently(write, list(news))
     except CpuManagerError as error:
         message = f"Some Events on the Nodes are missing. {error.message}"
-        context.note([EVENTS_UNWRITTEN.finding(message, f"Allow this account to create events in {NAMESPACE}.")])
-        context.world.store.save("no-events", getattr(error, "status", None) == 403)
+        forbidden = getattr(error, "status", None) == 403
+        allow = f"Allow this account to create events in {NAMESPACE}."
+        remedy = allow if forbidden else "None needed: the report has what they would have said."
+        context.note([EVENTS_UNWRITTEN.finding(message, remedy)])
+        context.world.store.save("no-events", forbidden)
 
 
 def _news(context: Context, host: Host) -> dict[str, str]:
