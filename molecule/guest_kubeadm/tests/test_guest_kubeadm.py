@@ -60,6 +60,21 @@ def allowed_cpus(cluster, *programs):
     return [cpus_in(line.split()[1]) for line in lines]
 
 
+def control_plane_has_settled(cluster):
+    """A kubelet of another version can give static pods new ids, and then replaces them soon after its start."""
+    known = cluster.get(f"/api/v1/nodes/{cluster.node.node_name}/proxy/pods")["items"]
+    ids = {pod["metadata"]["name"]: pod["metadata"]["uid"] for pod in known}
+    for program in CONTROL_PLANE:
+        name = f"{program}-{cluster.node.node_name}"
+        mirror = cluster.get(f"/api/v1/namespaces/kube-system/pods/{name}")
+        if mirror["metadata"]["annotations"]["kubernetes.io/config.hash"] != ids.get(name):
+            return False
+        cgroup = cluster.node.run(f'cat "/proc/$(pgrep -f ^{program})/cgroup"').stdout
+        if ids[name] not in cgroup or not workloads.is_ready(mirror):
+            return False
+    return True
+
+
 def assert_static_and_pinned(cluster, pods):
     """Each of these pods has a CPU to itself, and the control plane has the others."""
     node = cluster.node
@@ -154,6 +169,7 @@ def test_the_pinning_lasts_through_kubeadms_upgrade(cluster):
     cluster.upgrade_control_plane(NEW)
     cluster.upgrade_kubelet(NEW)
     eventually(lambda: node_object(cluster)["status"]["nodeInfo"]["kubeletVersion"] == f"v{NEW}", "the new kubelet")
+    eventually(lambda: control_plane_has_settled(cluster), "the control plane")
     cluster.kubectl("uncordon", node.node_name)
 
     assert cluster.get("/version")["gitVersion"] == f"v{NEW}"
