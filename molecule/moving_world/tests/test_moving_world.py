@@ -84,11 +84,12 @@ def test_a_state_that_the_kubelet_writes_and_then_refuses_is_no_success(site, ho
 
 def test_a_daemon_that_our_change_has_broken_fails_the_rerun_too(site):
     site.apply(daemon_set("agent", node="w1", **ready_unless(DROP_IN.removeprefix("/etc/kubernetes/"))), wait=True)
-    results = [site.playbook("rollout", vars={**IMPATIENT, "cpu_manager_drain": False}) for _ in range(2)]
-
-    assert [result.rc for result in results] == [2, 2] and not site.node("w1").is_cordoned()
-    for result in results:
-        assert "pod_not_back" in codes(result) and "left_cordoned" not in codes(result)
+    said = []
+    for _ in range(2):
+        result = site.playbook("rollout", vars={**IMPATIENT, "cpu_manager_drain": False})
+        said.append(codes(result))
+        assert result.rc == 2 and "pod_not_back" in said[-1] and not site.node("w1").is_cordoned()
+    assert not any("left_cordoned" in found for found in said)
 
 
 @pytest.mark.parametrize(
