@@ -27,9 +27,8 @@ class ActionModule(NodeAction):
         if not options["allow_invalid"]:
             change = require_start(change, options["allow_unknown"])
         if change.switches:
-            raise CpuManagerError(
-                f"On {before.flavor.name} the arguments cannot change without a restart.", "Use kubelet_apply."
-            )
+            where = f"On {before.flavor.name}" if change.replaces_container else "On an isolated host"
+            raise CpuManagerError(f"{where} the arguments cannot change without a restart.", "Use kubelet_apply.")
         if change.writes and change.resets and not before.is_down and not options["allow_pending_reset"]:
             raise CpuManagerError(
                 f"With these settings {before.state_path(change.resets[0])} would stop the kubelet at its next start, "

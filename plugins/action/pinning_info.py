@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from ..plugin_utils._actions.node_action import FLAVOR_SPEC, NodeAction
@@ -13,6 +13,7 @@ from ..plugin_utils._cluster.pods import node_of
 from ..plugin_utils._common.errors import CpuManagerError
 from ..plugin_utils._explain import answer, ask, view_of
 from ..plugin_utils._kubelet.flags import last_value
+from ..plugin_utils._node.isolation import census_of
 from ..plugin_utils._node.neighbours import SAMPLE_SECONDS
 
 
@@ -33,8 +34,8 @@ class ActionModule(NodeAction):
         question = ask(api, pods, self._loader.path_dwim(manifest) if manifest else None)
         reading = own = None
         if options["read_node"]:
-            seconds = SAMPLE_SECONDS if pods else 0
-            reading = self.session(options).study(lambda reading: reading, neighbours_seconds=seconds)
+            session, seconds = self.session(options).counting_neighbours(), SAMPLE_SECONDS if pods else 0
+            reading = session.study(lambda reading: reading, neighbours_seconds=seconds)
             raw, override = reading.snapshot.raw, last_value(reading.inputs.flags, "hostname-override")
             names = [name for name in (override, self.host, raw["hostname"]) if name]
             node = match_node(NodeIndex(api.items("/api/v1/nodes")), names, raw["boot_id"], raw["machine_id"])
@@ -43,5 +44,11 @@ class ActionModule(NodeAction):
             question = replace(question, pods=here, nodes={own: node}, only_node=own)
         views = concurrently(lambda node: view_of(api, node, reading), question.nodes.values())
         answers = answer(api, question, {view.name: view for view in views})
-        findings = [finding.as_dict() for finding in answers.findings]
-        return {"node": own, "pods": answers.pods, "workloads": answers.workloads, "findings": findings}
+        about_host = [finding.on(own) for finding in reading.host_findings()] if reading else []
+        return {
+            "node": own,
+            "pods": answers.pods,
+            "workloads": answers.workloads,
+            "isolation": asdict(census) if reading and (census := census_of(reading)) else None,
+            "findings": [finding.as_dict() for finding in (*answers.findings, *about_host)],
+        }

@@ -67,8 +67,12 @@ workloads:
   type: list
   elements: dict
   returned: success
+isolation:
+  description: What may run on the unreserved CPUs, as in the report. Null if the node was not read or reserves none.
+  type: dict
+  returned: success
 findings:
-  description: Those of all pods and workloads, each with C(code), C(severity), C(node), C(message) and C(remedy).
+  description: Those of the host, pods and workloads, each with C(code), C(severity), C(node), C(message) and C(remedy).
   type: list
   elements: dict
   returned: always

@@ -1,6 +1,7 @@
 """QEMU, and the Debian disk image that every guest node starts from."""
 
 import shutil
+import zlib
 from pathlib import Path
 
 from . import parts
@@ -9,7 +10,7 @@ from .files import Files
 RELEASE = "bookworm"
 PACKAGES = (
     "systemd systemd-sysv udev dbus libpam-systemd linux-image-cloud-amd64 kmod iproute2 procps "
-    "openssh-server sudo python3 containerd runc containernetworking-plugins"
+    "openssh-server sudo python3 containerd runc containernetworking-plugins irqbalance"
 )
 NEEDLESS_UNITS = ("apt-daily.timer", "apt-daily-upgrade.timer", "e2scrub_all.timer", "e2scrub_reap.service")
 
@@ -31,7 +32,7 @@ def qemu_root() -> Path:
 
 def image() -> Path:
     """A directory with `disk.raw`, `kernel` and `initrd`."""
-    return parts.cached("guest-image", _build)
+    return parts.cached(f"guest-image-{zlib.crc32(PACKAGES.encode()):08x}", _build)
 
 
 def _build(directory: Path) -> None:
@@ -55,6 +56,7 @@ def _build(directory: Path) -> None:
     files.write("/etc/resolv.conf", "")
     for unit in NEEDLESS_UNITS:
         files.link(f"/etc/systemd/system/{unit}", "/dev/null")
+    (root / "etc/systemd/system/multi-user.target.wants/irqbalance.service").unlink()  # a test that wants it enables it
     shutil.copy(next(root.glob("boot/vmlinuz-*")), directory / "kernel")
     shutil.copy(next(root.glob("boot/initrd.img-*")), directory / "initrd")
     parts.fetch("the guests' disk", ["nice", tools / "sbin/mkfs.ext4", "-q", "-d", root, directory / "disk.raw", "4G"])

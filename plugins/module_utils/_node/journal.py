@@ -199,7 +199,9 @@ class Journal(object):
         # type: (Record) -> bool
         data = record.data
         if data["purpose"] != "repair":
-            return data["purpose"] == "change" and bool(data["files"] or data["switches"])
+            # One that only made the machine follow our files again leaves nothing to undo.
+            has_switched = any(switch["before"] != switch["after"] for switch in data["switches"])
+            return data["purpose"] == "change" and (bool(data["files"]) or has_switched)
         # A repair counts for what it changed itself, not for what it took over from one that was cut off.
         taken_over = [self.find(name) for name in data.get("inherits", ())]
         has_switched = len(data["switches"]) > sum(len(each.data["switches"]) for each in taken_over if each)

@@ -20,6 +20,7 @@ if MYPY:
 _UNIT = re.compile(r"/([^/]+\.(?:service|scope))(?=/|$)")
 _POD = re.compile(r"kubepods.*pod([0-9a-f_-]{32,36})\b")  # systemd's cgroups have _ for -
 _ALLOWED = re.compile(r"^Cpus_allowed_list:\s*(\S+)", re.MULTILINE)
+_ENDED = re.compile(r"^State:\s*[ZX]", re.MULTILINE)
 _KERNEL_THREAD = 0x00200000  # PF_KTHREAD
 # Fields of /proc/PID/stat, counted from the one after the name.
 _FLAGS, _USER_TICKS, _SYSTEM_TICKS = 6, 11, 12
@@ -70,18 +71,32 @@ def _read_threads(root, containers):
                 quotas[ids[0]] = dict(quota, pod_uid=container["pod_uid"], container=container["container"])
         else:
             pod = _POD.search(cgroups)
-            owner = _owner_without_container(process, cgroups) + (pod.group(1).replace("_", "-") if pod else "",)
+            owner = owner_without_container(process, cgroups) + (pod.group(1).replace("_", "-") if pod else "",)
         for thread in list_directory(process + "/task"):
             directory = "%s/task/%s" % (process, thread)
-            allowed = _ALLOWED.search(read_kernel_value(directory + "/status"))
+            allowed = allowed_cpus(directory)
             if allowed:
-                threads.append((directory, owner + (allowed.group(1),)))
+                threads.append((directory, owner + (allowed,)))
     return threads, list(quotas.values())
 
 
-def _owner_without_container(process, cgroups):
+def allowed_cpus(thread):
+    # type: (str) -> str
+    """Empty for a thread that has ended. A zombie keeps the list that it last had."""
+    status = read_kernel_value(thread + "/status")
+    allowed = _ALLOWED.search(status)
+    return allowed.group(1) if allowed and not _ENDED.search(status) else ""
+
+
+def handlers_of(interrupt):
+    # type: (str) -> list[str]
+    """The kernel makes a directory for each driver that handles it."""
+    return [name for name in list_directory(interrupt) if os.path.isdir(os.path.join(interrupt, name))]
+
+
+def owner_without_container(process, cgroups):
     # type: (str, str) -> tuple[str, str]
-    name, fields = _stat(process)
+    name, fields = stat_of(process)
     if fields and int(fields[_FLAGS]) & _KERNEL_THREAD:
         return "kernel", name.partition("/")[0]
     paths = cgroup_paths(cgroups)
@@ -91,7 +106,7 @@ def _owner_without_container(process, cgroups):
     return ("service", unit.group(1)) if unit else ("process", name)
 
 
-def _stat(directory):
+def stat_of(directory):
     # type: (str) -> tuple[str, list[str]]
     name, _, fields = read_kernel_value(directory + "/stat").partition("(")[2].rpartition(")")
     return name, fields.split()
@@ -99,7 +114,7 @@ def _stat(directory):
 
 def _ticks(thread):
     # type: (str) -> int
-    fields = _stat(thread)[1]
+    fields = stat_of(thread)[1]
     return int(fields[_USER_TICKS]) + int(fields[_SYSTEM_TICKS]) if fields else 0
 
 
@@ -141,8 +156,7 @@ def _interrupt(root, number, after, before, elapsed):
     rates = [[cpu, int((count - before.get(cpu, 0)) / elapsed)] for cpu, count in sorted(after.items())]
     return {
         "number": number,
-        # The kernel makes a directory for each driver that handles it.
-        "handlers": [name for name in list_directory(directory) if os.path.isdir(os.path.join(directory, name))],
+        "handlers": handlers_of(directory),
         "cpus": read_kernel_value(directory + "/smp_affinity_list"),
         "per_second": [rate for rate in rates if rate[1] > 0],
     }

@@ -3,6 +3,7 @@
 from __future__ import absolute_import, division, print_function
 
 from . import kubelet_container, watcher
+from .confinement import ConfinementSwitch
 from .kernel_values import KernelValueSwitch
 from .systemd import SystemdService
 
@@ -15,7 +16,12 @@ _SERVICES = {"systemd": SystemdService, "docker": kubelet_container.DockerServic
 
 # A switch is a change that is not a file. `apply()` and `revert()` run while the kubelet is stopped, and can be
 # repeated. `check()` runs before the kubelet is stopped, and `finish()` once the change is committed.
-_SWITCHES = {"kernel_value": KernelValueSwitch, "container": kubelet_container.ArgumentsSwitch}  # type: dict[str, Any]
+# One with `follows_files` is reverted after the files are back, and any other before.
+_SWITCHES = {
+    "kernel_value": KernelValueSwitch,
+    "container": kubelet_container.ArgumentsSwitch,
+    "confinement": ConfinementSwitch,
+}  # type: dict[str, Any]
 
 # Further parts of a snapshot, by key. Each function takes the snapshot's Reader.
 SECTIONS = {"kubelet_container": kubelet_container.describe, "watcher": watcher.describe}  # type: dict[str, Any]

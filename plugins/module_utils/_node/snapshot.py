@@ -89,6 +89,10 @@ def handle(request):
     }
     if request.get("neighbours_seconds"):
         sections["neighbours"] = read_neighbours(request["neighbours_seconds"])
+    if any(os.path.exists(path) for path in request.get("isolation_if", ())):
+        from . import isolation  # here, since compiling it would slow down every other visit
+
+        sections["isolation"] = isolation.describe()
     return dict(core, **sections)
 
 

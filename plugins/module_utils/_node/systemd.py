@@ -126,6 +126,34 @@ def _systemctl(arguments, timeout=60):
     return outcome.output
 
 
+def reload():
+    # type: () -> None
+    _systemctl(["daemon-reload"], timeout=120)
+
+
+def has_property(unit, name):
+    # type: (str, str) -> bool
+    """Distributions carry features back to older releases, so the version does not tell."""
+    return is_running() and run(["systemctl", "show", "--all", "-p", name, unit]).output.startswith(name + "=")
+
+
+def own_text(unit):
+    # type: (str) -> str
+    """Of the unit's file, without its drop-ins."""
+    paths = [os.path.join(place, unit) for place in _UNIT_DIRECTORIES]
+    return next((read_kernel_value(path) for path in paths if os.path.isfile(path)), "")
+
+
+def restart_if_wanted(unit):
+    # type: (str) -> None
+    """If it runs, or would have but for a condition. One that someone has stopped stays so."""
+    shown = _systemctl(["show", "-p", "ActiveState,ConditionResult,ConditionTimestampMonotonic", unit]).split()
+    was_skipped = "ConditionResult=no" in shown and "ConditionTimestampMonotonic=0" not in shown
+    if was_skipped or "ActiveState=active" in shown:
+        run(["systemctl", "reset-failed", unit])  # our restarts would count against its start limit
+        _systemctl(["restart", unit])
+
+
 class SystemdService(object):
     """A kubelet that a unit runs, as its main process or below it."""
 
@@ -180,7 +208,7 @@ class SystemdService(object):
 
     def reload(self):
         # type: () -> None
-        _systemctl(["daemon-reload"], timeout=120)
+        reload()
 
     def start(self):
         # type: () -> None

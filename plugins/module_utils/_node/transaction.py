@@ -8,6 +8,7 @@ from __future__ import absolute_import, division, print_function
 
 import json
 import os
+import re
 import shutil
 import stat
 import time
@@ -26,6 +27,7 @@ if MYPY:
 _LOCK_SECONDS = 30
 _EXIT_SECONDS = 20
 _LOG_CHARACTERS = 100000
+_DROP_IN_DIRECTORY = re.compile(r".*/systemd/system/[^/]+\.(service|slice|scope|target)\.d$")
 
 
 def main(journal_directory, transaction_id, mode):
@@ -329,6 +331,7 @@ class Transaction(object):
         # type: (dict[str, Any]) -> None
         content = self.record.kept(entry["before"])
         if content is not None:
+            make_directories(os.path.dirname(native(entry["path"])))
             StagedFile(entry["path"], "old").prepare(content, entry.get("mode") or 0o600)
 
     def _restore(self):
@@ -341,8 +344,11 @@ class Transaction(object):
         edited = len(ours) < len(data["files"])
         for entry in data["states"] if files or edited or data["switches"] else []:
             remove(native(entry["path"]))
-        for spec in reversed(data["switches"]):
-            switch_for(spec).revert()
+        switches = [switch_for(spec) for spec in reversed(data["switches"])]
+        last = [switch for switch in switches if getattr(switch, "follows_files", False)]
+        for switch in switches:
+            if switch not in last:
+                switch.revert()
         for entry in files[::-1] + ([] if edited else data["states"]):
             if entry["before"] is None or entry.get("stops_old_kubelet"):
                 remove(native(entry["path"]))
@@ -352,6 +358,8 @@ class Transaction(object):
         # Also with nothing left to restore: an earlier attempt may have been killed just before this.
         if data["states"] or files:
             self._reload()
+        for switch in last:
+            switch.revert()
 
     def log(self):
         # type: () -> str
@@ -365,9 +373,11 @@ class Transaction(object):
         # type: (str) -> None
         data = self.record.data
         _discard_staged(data.get("staged", []) + [entry["path"] for entry in data["files"] + data["states"]])
-        for directory in reversed(data["directories"]) if phase in ("aborted", "rolled_back") else []:
+        emptied = [os.path.dirname(entry["path"]) for entry in data["files"] if entry["after"] is None]
+        directories = [path for path in emptied if _DROP_IN_DIRECTORY.match(path)] if phase == "committed" else []
+        for directory in reversed(data["directories"]) if phase in ("aborted", "rolled_back") else directories:
             try:
-                if not self._is_named(directory):
+                if not os.listdir(native(directory)) and not self._is_named(directory):
                     os.rmdir(native(directory))
             except (NodeError, OSError):
                 pass  # it is in use, gone or read-only
@@ -377,6 +387,8 @@ class Transaction(object):
     def _is_named(self, directory):
         # type: (str) -> bool
         """Someone else's flag may have come to name it, and a kubelet does not start without its --config-dir."""
+        if _DROP_IN_DIRECTORY.match(directory):
+            return False
         data, reader = self.record.data, Reader()
         for path, specifiers in self.service.files() if self.service else ():
             reader.read_unit_file(path, specifiers)

@@ -71,7 +71,7 @@ def health(reading: Reading, wanted: Settings | None = None) -> list[Finding]:
         )
         findings.append(STATE_REMOVED.finding(message, "None needed."))
     findings += reading.flavor.ignored_keys(reading.snapshot)
-    findings += load_findings(reading)
+    findings += load_findings(reading) + reading.host_findings()
     return findings + undone_change(reading, wanted or {})
 
 

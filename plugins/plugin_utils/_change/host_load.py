@@ -7,6 +7,7 @@ import re
 
 from .._common.findings import Code, Finding
 from .._common.wording import counted
+from .._node.isolation import listed_cpus
 from .._node.reading import Reading
 from .._node.snapshot import Probe, Snapshot
 
@@ -24,16 +25,28 @@ _FULL = 0.8  # an average needs room for peaks, and services that are confined t
 
 
 def load_findings(reading: Reading) -> list[Finding]:
-    reserved, used = reading.verdict.reserved_cpus, average_cpus(reading.snapshot)
-    if not reserved or used is None or used <= _FULL * len(reserved):
+    reserved, used = reading.verdict.reserved_cpus, average_cpus(reading.snapshot) or 0
+    since, effect = "its boot", "takes time from pods, pinned ones too"
+    if _is_confined(reading):
+        reserved, effect = listed_cpus(reading), "will wait, the kubelet and the container runtime too"
+        # This also shows a service that started lately, and needs no long uptime.
+        seen = reading.snapshot.raw.get("isolation")
+        if seen and seen["millicores"] / 1000 > used:
+            since, used = "they started", seen["millicores"] / 1000
+    if not reserved or used <= _FULL * len(reserved):
         return []
     return [
         HOST_TOO_BUSY.finding(
-            f"Since its boot the host's own services have used {used:.1f} CPUs on average, and the reservation is"
-            f" {counted(len(reserved), 'CPU')}. What does not fit there takes time from pods, pinned ones too.",
+            f"Since {since} the host's own services have used {used:.1f} CPUs on average, and the reservation is"
+            f" {counted(len(reserved), 'CPU')}. What does not fit there {effect}.",
             f"Reserve at least {counted(math.ceil(used / _FULL), 'CPU')}, or find the busy service with systemd-cgtop.",
         )
     ]
+
+
+def _is_confined(reading: Reading) -> bool:
+    files = (path for setting in reading.host_settings if setting.isolates for path in setting.probe.files)
+    return any(reading.snapshot.text(path) for path in files if ".slice." in path)
 
 
 def average_cpus(snapshot: Snapshot) -> float | None:

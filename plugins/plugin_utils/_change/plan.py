@@ -36,6 +36,7 @@ class Wanted:
     reserved_cores: int | None = None
     host: Mapping[str, Any] = field(default_factory=dict)  # by the name of a HostSetting
     sizing: Sizing = field(default_factory=Sizing)
+    urgent: bool = False  # the kubelet is down, so a host setting that cannot follow the change is left behind
 
     @property
     def per_node(self) -> dict[str, Any]:
@@ -63,6 +64,10 @@ class Change:
     @property
     def switches(self) -> tuple[Switch, ...]:
         return self.edit.switches
+
+    @property
+    def replaces_container(self) -> bool:
+        return any(switch["kind"] == "container" for switch in self.switches)
 
     @property
     def alters_node(self) -> bool:
@@ -143,6 +148,7 @@ def change_from(before: Reading, edit: Edit, requested: Settings) -> Change:
             NO_SAFE_ORDER,
         )
     after = after.without_state(resets)
+    kept = [each for each in before.host_settings if each.name not in edit.overrides.get("switched", ())]
     return Change(
         before,
         after,
@@ -155,6 +161,7 @@ def change_from(before: Reading, edit: Edit, requested: Settings) -> Change:
             *after.verdict.findings,
             *no_effect_findings(after.effective, requested),
             *load_findings(after),
+            *(each for setting in kept for each in setting.leftovers(before.snapshot)),
         ),
         running_differs=_running_differs(before, requested),
     )
@@ -191,9 +198,15 @@ def require_start(change: Change, allow_unknown: bool = False) -> Change:
 
 def _with_host_settings(before: Reading, edit: Edit, wanted: Wanted, changes_cpus: bool) -> Edit:
     """Each setting sees the node as the edits before its own leave it."""
-    for setting in before.host_settings:
-        if setting.changes_cpus == changes_cpus:
-            edit += setting.edit(before.edited(edit), wanted.host.get(setting.name))
+    node = before.edited(edit)
+    for setting in (each for each in before.host_settings if each.changes_cpus == changes_cpus):
+        try:
+            own = setting.edit(node, wanted.host.get(setting.name))
+        except CpuManagerError as error:
+            if not wanted.urgent or setting.name in wanted.host:
+                raise
+            own = Edit(findings=tuple(replace(each, severity="warning") for each in error.findings()))
+        edit, node = edit + own, node.edited(own) if own.texts or own.overrides else node
     return edit
 
 
@@ -211,12 +224,13 @@ def _require_exactly(change: Change, target: Settings) -> None:
 
 def _safe_order(start: Reading, texts: Mapping[str, str | None]) -> Sequence[Write] | None:
     """An order in which the node could boot after each write. A node that cannot boot now has nothing to lose."""
-    if len(texts) < 2 or not _boots(start, {}):
+    harmless = {path for setting in start.host_settings if setting.isolates for path in setting.probe.files}
+    writes = [write for write in texts.items() if write[0] not in harmless]
+    if len(writes) < 2 or not _boots(start, {}):
         return list(texts.items())
-    orders = itertools.permutations(texts.items()) if len(texts) <= _MOST_FILES_TO_PERMUTE else [tuple(texts.items())]
-    for order in orders:
+    for order in itertools.permutations(writes) if len(writes) <= _MOST_FILES_TO_PERMUTE else [tuple(writes)]:
         if all(_boots(start, dict(order[:count])) for count in range(1, len(order))):
-            return order
+            return [*order, *(write for write in texts.items() if write[0] in harmless)]
     return None
 
 

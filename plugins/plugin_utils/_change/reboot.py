@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from .._common.errors import CpuManagerError, Refused
 from .._common.findings import Code, errors_in
-from .._kubelet.cpuset import format_cpuset, parse_cpuset
+from .._kubelet.cpuset import format_cpuset
+from .._node.isolation import listed_cpus
 from .._node.reading import CPU_STATE, MEMORY_STATE, Reading
 from .plan import STATE_RESET, Change, Wanted, plan_change
 
@@ -43,7 +44,7 @@ def after_reboot(earlier: Reading, now: Reading, wanted: Wanted) -> Change:
     change = plan_change(now, wanted)
     was, online = earlier.topology.online, change.after.topology.online
     if change.after.verdict.starts is False:
-        if vanished := _reserved(change.after) - online:
+        if vanished := listed_cpus(change.after) - online:
             raise CpuManagerError(
                 f"The machine came back with CPUs {format_cpuset(online)} and had {format_cpuset(was)}. It no longer "
                 f"has the reserved {format_cpuset(vanished)}, so its kubelet cannot start.",
@@ -58,7 +59,7 @@ def after_reboot(earlier: Reading, now: Reading, wanted: Wanted) -> Change:
         message = f"The machine had CPUs {format_cpuset(was)}, and now has {format_cpuset(online)}."
         findings.append(HARDWARE_CHANGED.finding(message, "None needed."))
     if change.writes or change.switches:
-        switched = (each["setting"] if each["kind"] == "kernel_value" else each["kind"] for each in change.switches)
+        switched = (each["kind"] if each["kind"] == "container" else each["setting"] for each in change.switches)
         altered = [*change.paths, *dict.fromkeys(switched)]
         findings.append(
             CHANGED_AGAIN.finding(
@@ -77,10 +78,3 @@ def has_started(reading: Reading, stable_seconds: float) -> bool:
     if not raw["socket_made"]:  # some kubelets never have the socket
         return raw["now"] - process["started"] >= stable_seconds and reading.cpu_state is not None
     return process["started"] <= raw["socket_made"] <= raw["now"] - stable_seconds
-
-
-def _reserved(reading: Reading) -> frozenset[int]:
-    try:
-        return parse_cpuset(str(reading.settings.get("reservedSystemCPUs") or ""))
-    except CpuManagerError:
-        return frozenset()  # the verdict says what is wrong with it

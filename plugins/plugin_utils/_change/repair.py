@@ -27,8 +27,11 @@ def plan_repair(reading: Reading, wanted: Wanted, forced: Wanted = _NOTHING) -> 
     error = reading.own_error
     if forced.sizing.profile:
         forced = replace(wanted, host=forced.host)  # the inventory's settings outrank a profile, wherever it is given
-    is_fatal = plan_change(reading, _NOTHING).after.verdict.starts is False
-    change = plan_change(reading, wanted if is_fatal else forced)
+    is_fatal = plan_change(reading, replace(_NOTHING, urgent=True)).after.verdict.starts is False
+    if is_fatal:  # isolation that only the inventory asks for can wait for a rollout, and must not hold a repair up
+        waiting = {each.name for each in reading.host_settings if each.isolates} - forced.host.keys()
+        needed = replace(wanted, host={name: value for name, value in wanted.host.items() if name not in waiting})
+    change = plan_change(reading, replace(needed if is_fatal else forced, urgent=True))
     notes = undone_change(change.after, wanted.settings) if not change.writes else []
     if not is_fatal and _is_more_wanted(change.after, wanted, forced):
         message = "The present configuration can start, so the inventory's settings were not applied."

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import difflib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 _LONGEST_VALUE = 120
 
@@ -37,3 +38,13 @@ def some(names: Sequence[str], limit: int = 3) -> str:
     """A list short enough for a status line."""
     rest = f" and {len(names) - limit} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + rest
+
+
+def census_text(census: Mapping[str, Any]) -> str:
+    """Of a node's `isolation`, as the report has it."""
+    unmovable = census["unmovable_interrupts"]
+    return (
+        f"{counted(census['threads'], 'thread')} of the host and {counted(census['interrupts'], 'interrupt')}"
+        f"{f' ({unmovable} that the kernel does not move)' if unmovable else ''}"
+        f" may run on the unreserved CPUs {census['unreserved_cpus']}"
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 from .._cluster.client import ApiClient, Json
 from .._cluster.kubelet_api import live_settings
@@ -24,6 +24,7 @@ from .._kubelet.reservation import allocatable_millicores
 from .._kubelet.topology import Topology
 from .._kubelet.version import Version
 from .._node.cpusets import exclusive
+from .._node.isolation import census_of
 from .._node.reading import MEMORY_STATE, Reading
 from .._report.model import NodeFigures, NodeReport
 
@@ -70,6 +71,7 @@ class NodeView:
             before=NodeFigures(self.settings, reserved, self.allocatable_millicores),
             cpus=self.rules.topology.rows,
             exclusive=exclusive(self.reading),
+            isolation=asdict(census) if (census := census_of(self.reading)) else None,
         )
 
     def managers(self, living: Collection[str]) -> Managers:

@@ -54,13 +54,13 @@ def disturbances(
     if threads := [f"{each['name']} ({each['millicores']}m)" for each in busy if each["kind"] != "interrupt"]:
         yield BUSY_NEIGHBOUR.finding(
             f"Busy, and free to run on CPUs {listed} of {name}: {some(threads, 5)}.",
-            "Keep it on the reserved CPUs; for a service, `systemctl set-property UNIT AllowedCPUs="
-            f"{format_cpuset(view.rules.reserved_cpus or ())}` does that under cgroup v2.",
+            f"Keep the host on the reserved CPUs {format_cpuset(view.rules.reserved_cpus or ())}:"
+            " run the `rollout` playbook with cpu_manager_isolate=true.",
         )
     if devices := [f"{each['name']} ({each['per_second']} a second)" for each in busy if each["kind"] == "interrupt"]:
         yield BUSY_NEIGHBOUR.finding(
             f"CPUs {listed} of {name} handle the interrupts of {some(devices, 5)}.",
-            "Send them to the reserved CPUs, in /proc/irq/N/smp_affinity_list or through irqbalance.",
+            "Send them to the reserved CPUs: run the `rollout` playbook with cpu_manager_isolate=true.",
         )
     if (quota := around["quota"]) and quota["throttled_periods"] and quota["millicores"]:
         yield THROTTLED.finding(

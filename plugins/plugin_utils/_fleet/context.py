@@ -14,6 +14,7 @@ from .._cluster.waiting import Tick
 from .._common.clock import Clock
 from .._common.errors import CpuManagerError
 from .._common.findings import Finding, errors_in
+from .._host import all_host_settings
 from .._node.connection import PROGRESS_SECONDS
 from .._node.detection import flavor_named
 from .._node.flavor import Flavor
@@ -188,7 +189,10 @@ class Context:
         stamp = RunStamp(
             id=run.id, started=run.started_at, rollback=variables.rollback if run.operation.undoes else None
         )
-        return NodeSession(self.task, world.flavors, variables.choices, variables.timeouts, world.clock, stamp)
+        session = NodeSession(self.task, world.flavors, variables.choices, variables.timeouts, world.clock, stamp)
+        isolates = any(variables.host.get(each.name) for each in all_host_settings() if each.isolates)
+        has_counted = host.reading and "isolation" in host.reading.snapshot.raw
+        return session.counting_neighbours() if isolates or has_counted or run.operation.read_only else session
 
     @cached_property
     def api(self) -> ApiClient:

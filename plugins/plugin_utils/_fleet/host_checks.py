@@ -105,10 +105,20 @@ def subject_of(context: Context, host: Host) -> Subject:
         seen_stable_for=host.variables.stable_seconds if watched else 0,
         seen_started=has_started(started, stable_seconds=0),
         static_pods=change.before.static_pods,
+        isolation=_expected_isolation(context, host),
     )
     probe = probe_for(context.variables, pinning_of(change.after)) if context.variables.probe_image else None
     passed = {name: result for name, result in host.checks.items() if not result.failed}
     return Subject(host.node or host.name, expected, host.baseline, probe, results=passed)
+
+
+def _expected_isolation(context: Context, host: Host) -> dict[str, str]:
+    """Of the parts that were switched or asked for. A repair and a rollback ask for none."""
+    after, asked = host.planned.after, host.variables.host if context.operation.journal_purpose == "change" else {}
+    names = {*after.snapshot.raw.get("switched", ()), *(name for name, value in asked.items() if value)}
+    return {
+        each.name: each.describe(after.snapshot) for each in after.host_settings if each.isolates and each.name in names
+    }
 
 
 def settings_in_files(reading: Reading) -> Settings:

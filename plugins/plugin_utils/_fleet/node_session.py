@@ -23,7 +23,7 @@ from .._node.flavor import Choices, Flavor
 from .._node.outcome import ABORTED, Outcome
 from .._node.protocol import ApplyRequest, Permissions, RunStamp, SnapshotOptions, SnapshotRequest, UndoRequest
 from .._node.reading import Reading
-from .._node.snapshot import NotInSnapshot, Probe, Snapshot
+from .._node.snapshot import WITH_ISOLATION, NotInSnapshot, Probe, Snapshot
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -69,6 +69,11 @@ class NodeSession:
         units = (re.escape(choices.unit.removesuffix(".service")),) if choices.unit else ()
         probes = [*(flavor.probe for flavor in flavors), *(setting.probe for setting in all_host_settings())]
         self.probe = sum(probes, LOAD_PROBE) + Probe(units=units)
+
+    def counting_neighbours(self) -> NodeSession:
+        """Also on a host that is not isolated."""
+        self.probe += WITH_ISOLATION
+        return self
 
     def study(self, think: Callable[[Reading], Result], **options: Unpack[SnapshotOptions]) -> Result:
         """`think` may ask for a file that the node did not send; it then runs again on a fuller snapshot."""

@@ -59,7 +59,7 @@ class Edit:
             {**self.texts, **later.texts},
             self.switches + later.switches,
             {**self.overrides, **later.overrides},
-            self.findings + later.findings,
+            tuple(dict.fromkeys(self.findings + later.findings)),
         )
 
     def applied_to(self, snapshot: Snapshot) -> Snapshot:

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from .._common.findings import Finding
 from .flavor import Edit
 from .protocol import KernelValueSwitch, Overrides
 from .snapshot import Probe, Snapshot
@@ -25,6 +26,7 @@ class HostSetting(ABC):
     probe: ClassVar[Probe] = Probe()
     # A setting that decides which CPUs exist is planned before the kubelet's, and any other after them.
     changes_cpus: ClassVar[bool] = False
+    isolates: ClassVar[bool] = False  # it is proven by the check `isolation`, and the kubelet starts without it
 
     @abstractmethod
     def parse(self, typed: Any) -> Any:
@@ -48,6 +50,18 @@ class HostSetting(ABC):
     def switched(self, snapshot: Snapshot, path: str, value: str) -> Overrides:
         """What differs once one of its kernel values is written, on the way there or back."""
         return {"kernel_values": {**snapshot.raw["kernel_values"], path: value}}
+
+    def departures(self, snapshot: Snapshot) -> list[str]:
+        """How the running machine differs from what our files on it say."""
+        return []
+
+    def findings(self, node: Reading) -> list[Finding]:
+        """For `audit` and `explain`."""
+        return []
+
+    def leftovers(self, snapshot: Snapshot) -> list[Finding]:
+        """About what is beyond its reach, once it is in place."""
+        return []
 
     def keeps_cpus_offline(self, snapshot: Snapshot) -> bool:
         return False

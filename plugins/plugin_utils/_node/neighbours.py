@@ -17,7 +17,7 @@ SAMPLE_SECONDS = 1.0  # for a snapshot's `neighbours_seconds`
 _QUEUE = re.compile(r"(?i)-(txrx|tx-rx|tx|rx|input|output|req|request|config|comp|msix)\b.*|(?<=\d)q\d+$|^\w+@(?=pci:)")
 
 # Thousands of threads share a few lists.
-_cpus = lru_cache(maxsize=4096)(parse_cpuset)
+cpus_of = lru_cache(maxsize=4096)(parse_cpuset)
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Neighbour:
 def neighbours_on(seen: Neighbours, cpus: frozenset[int]) -> list[Neighbour]:
     """The busiest first."""
     threads = (
-        Neighbour(each["kind"], each["name"], each["count"], _cpus(each["cpus"]) & cpus, each["millicores"])
+        Neighbour(each["kind"], each["name"], each["count"], cpus_of(each["cpus"]) & cpus, each["millicores"])
         for each in seen["threads"]
     )
     found = _merged(each for each in (*threads, *_interrupts(seen["interrupts"], cpus)) if each.cpus)
@@ -46,11 +46,15 @@ def siblings_of(topology: Topology, cpus: frozenset[int]) -> frozenset[int]:
     return frozenset().union(*(core for core in topology.cores if core & cpus)) - cpus
 
 
+def device_of(interrupt: int, handlers: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(_QUEUE.sub("", name) for name in handlers)) or f"IRQ {interrupt}"
+
+
 def _interrupts(interrupts: Iterable[Interrupt], cpus: frozenset[int]) -> Iterator[Neighbour]:
     for each in interrupts:
-        device = ", ".join(dict.fromkeys(_QUEUE.sub("", name) for name in each["handlers"])) or f"IRQ {each['number']}"
+        device = device_of(each["number"], each["handlers"])
         rate = sum(count for cpu, count in each["per_second"] if cpu in cpus)
-        yield Neighbour("interrupt", device, 1, _cpus(each["cpus"]) & cpus, per_second=rate)
+        yield Neighbour("interrupt", device, 1, cpus_of(each["cpus"]) & cpus, per_second=rate)
 
 
 def _merged(neighbours: Iterable[Neighbour]) -> Iterator[Neighbour]:

@@ -101,6 +101,42 @@ class Neighbours(TypedDict):
     isolated: str  # the CPUs of isolcpus, between which the kernel balances no load
 
 
+class HostThreads(TypedDict):
+    """Those of one owner outside pods that may use the same CPUs."""
+
+    kind: Literal["service", "process", "kernel"]
+    name: str
+    cgroup: str  # the topmost that it is in
+    cpus: str
+    count: int
+
+
+class Affinity(TypedDict):
+    number: int
+    handlers: list[str]
+    cpus: str
+    refused: bool  # the kernel did not let us move it
+
+
+class Isolation(TypedDict):
+    architecture: str
+    container: str  # what runs the node, if it is one
+    has_systemd: bool
+    controllers: list[str]  # of cgroup v2
+    has_allowed_cpus: bool
+    cgroups: dict[str, str]  # the CPUs of those that we confine; empty without the cpuset controller
+    masks: dict[str, list[int]]  # for new interrupts and for workqueues, by path
+    read_only: list[str]  # among those
+    interrupts: list[Affinity]
+    threads: list[HostThreads]
+    millicores: int  # what those of services and logins have used on average since they started
+    pod_cgroups: list[str]  # the topmost cgroups that hold pods
+    irqbalance: list[dict[str, str]]  # the banned CPUs in the environment of each process
+    irqbalance_unit: str
+    tuned: dict[str, str]  # the text of each profile in use
+    cpu_plugins: list[str]  # of NRI or DRA
+
+
 class KubeletContainer(TypedDict, total=False):
     """`error` and `remedy` if Docker does not answer, and else all the others."""
 
@@ -159,7 +195,21 @@ class ContainerSwitch(SummedUp):
     after: list[str]
 
 
-Switch = KernelValueSwitch | ContainerSwitch  # a change that is not a file
+IsolatedPart = Literal["services", "interrupts", "workqueues"]
+
+
+class ConfinementSwitch(SummedUp):
+    """`before` and `after` are the CPUs that a part of the host is kept on; empty for any."""
+
+    kind: Literal["confinement"]
+    setting: str
+    part: IsolatedPart
+    path: str
+    before: str
+    after: str
+
+
+Switch = KernelValueSwitch | ContainerSwitch | ConfinementSwitch  # a change that is not a file
 
 
 class Permissions(TypedDict, total=False):
@@ -319,11 +369,14 @@ class SnapshotRequest(SnapshotOptions):
     binaries: Sequence[str]
     logs: Sequence[str]
     kernel_values: Sequence[str]
+    isolation_if: Sequence[str]
     wait_for_transaction: float
 
 
 class _AskedFor(TypedDict, total=False):
     neighbours: Neighbours
+    isolation: Isolation
+    switched: list[str]  # only in a prediction: the host settings whose switch has outdated `isolation`
 
 
 class RawSnapshot(_AskedFor):
@@ -359,6 +412,7 @@ class Overrides(TypedDict, total=False):
     files: dict[str, File]
     directories: dict[str, Directory | None]
     kubelet_container: KubeletContainer | None
+    switched: list[str]
 
 
 # Handler `launcher`

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from .._common.errors import CpuManagerError
+from .._common.findings import Finding
 from .._formats.documents import load_map
 from .._kubelet.checkpoint import CpuState, read_cpu_state
 from .._kubelet.effective import Effective, KubeletInputs, resolve
@@ -201,6 +202,10 @@ class Reading:
         for setting in self.host_settings:
             snapshot = setting.after_reboot(snapshot)
         return self.on(snapshot)
+
+    def host_findings(self) -> list[Finding]:
+        found = (each for one in self.host_settings for each in (*one.findings(self), *one.leftovers(self.snapshot)))
+        return list(dict.fromkeys(found))
 
     def without_state(self, names: tuple[str, ...] = STATE_FILES) -> Reading:
         return self.on(self.snapshot.with_files({self.state_path(name): None for name in names}))

@@ -12,7 +12,7 @@ from .._common.errors import CpuManagerError
 from .._common.findings import Code
 from .._kubelet.topology import Topology
 from .._kubelet.verdict import Machine
-from .protocol import Directory, File, Journal, Overrides, Process, RawSnapshot, SnapshotRequest, Unit
+from .protocol import Directory, File, Isolation, Journal, Overrides, Process, RawSnapshot, SnapshotRequest, Unit
 
 UNREADABLE = Code("file_unreadable", "error", "A file that the kubelet reads cannot be read.")
 
@@ -29,6 +29,7 @@ class Probe:
     binaries: tuple[str, ...] = ()  # run with --version
     logs: tuple[str, ...] = ()  # only their end is read
     kernel_values: tuple[str, ...] = ()  # files of /sys and /proc
+    isolation_if: tuple[str, ...] = ()  # the host's threads and interrupts are counted if one of these exists
 
     def __add__(self, other: Probe) -> Probe:
         names = [part.name for part in fields(self)]
@@ -44,8 +45,12 @@ class Probe:
             "binaries": self.binaries,
             "logs": self.logs,
             "kernel_values": self.kernel_values,
+            "isolation_if": self.isolation_if,
             "wait_for_transaction": wait_for_transaction,
         }
+
+
+WITH_ISOLATION = Probe(isolation_if=("/",))
 
 
 class NotInSnapshot(Exception):
@@ -118,6 +123,12 @@ class Snapshot:
     @property
     def journal(self) -> Journal:
         return self.raw["journal"]
+
+    @property
+    def isolation(self) -> Isolation:
+        if "isolation" not in self.raw:
+            raise NotInSnapshot(WITH_ISOLATION)
+        return self.raw["isolation"]
 
     @property
     def machine(self) -> Machine:

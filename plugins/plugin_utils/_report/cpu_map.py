@@ -7,6 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from .._common.errors import CpuManagerError
+from .._common.wording import census_text
 from .._kubelet.cpuset import parse_cpuset
 from .grouping import reserved_cpus_of
 from .model import LEFT_AS_FOUND, NodeFigures, NodeReport
@@ -44,6 +45,7 @@ class CpuMap:
     counts: dict[str, int]  # reserved, exclusive and shared; a CPU that is both of the first two counts as reserved
     contested: int
     unreadable: list[str]  # cpusets that could not be drawn
+    census: str | None  # what may run on the unreserved CPUs
 
 
 def cpu_map_of(node: NodeReport) -> CpuMap:
@@ -80,6 +82,7 @@ def cpu_map_of(node: NodeReport) -> CpuMap:
         },
         contested=len(online.intersection(labels) & reserved),
         unreadable=unreadable,
+        census=census_text(node.isolation) if node.isolation else None,
     )
 
 

@@ -55,6 +55,7 @@ class NodeReport:
     checks: list[dict[str, str]] = field(default_factory=list)  # name, result, detail
     starts: dict[str, bool | None] = field(default_factory=dict)  # now, after_reboot, with_settings, on_version
     cordoned: bool | None = None  # when the Node was last read
+    isolation: dict[str, Any] | None = None  # what may run on the unreserved CPUs, when the node was last read
 
 
 @dataclass(frozen=True)

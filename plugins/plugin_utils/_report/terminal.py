@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
+from .._common.wording import census_text
 from .grouping import (
     URGENCY,
     Message,
@@ -26,6 +27,7 @@ MAX_ROWS = 20
 MAX_WAVES = 6
 MAX_MESSAGES = {"info": 3, "warning": 5, "error": 10}
 MAX_CHECK_DETAILS = 3
+MAX_CENSUSES = 3
 _HOST_COLUMN_WIDTH = 36
 _HOST_LIST_WIDTH = 100
 
@@ -35,7 +37,7 @@ def render_text(report: Report) -> str:
         parts = list(subject_sections(report))
     else:
         parts = [_nodes(report), _waves(report), outlook_lines(report.outlook), _checks(report)]
-    sections = [[_headline(report)], *parts, _findings(report)]
+    sections = [[_headline(report)], *parts, _isolation(report), _findings(report)]
     return "\n\n".join("\n".join(printable(line) for line in lines) for lines in sections if lines)
 
 
@@ -153,6 +155,17 @@ def _wave_line(number: int, wave: WaveReport) -> str:
     notes.append(f"{counted(wave.moved_pods, 'pod')} to move")
     notes.append(f"CPU headroom {cpu_amount(wave.cpu_headroom_millicores)}")
     return f"  {number}. {host_list(wave.nodes, _HOST_COLUMN_WIDTH)} ({', '.join(notes)})"
+
+
+def _isolation(report: Report) -> list[str]:
+    """The nodes with the most threads first."""
+    hosts: dict[str, list[str]] = defaultdict(list)
+    counts = [(node.isolation, node.host) for node in report.nodes if node.isolation]
+    for census, host in sorted(counts, key=lambda pair: -pair[0]["threads"]):
+        hosts[census_text(census)].append(host)
+    lines = [f"{host_list(names, _HOST_COLUMN_WIDTH)}: {text}." for text, names in hosts.items()]
+    left_out = sum(map(len, list(hosts.values())[MAX_CENSUSES:]))
+    return lines[:MAX_CENSUSES] + [f"... and {counted(left_out, 'more node')}; see the JSON report."] * bool(left_out)
 
 
 def _checks(report: Report) -> list[str]:

@@ -114,6 +114,7 @@ def _reading(context: Context, node: Json, host_name: str | None) -> Reading | N
     if host.reading.is_down:
         down = down_finding(host.reading.own_error, "Run the `repair` playbook on this node.")
         host.note([replace(down, severity="warning")])
+    host.note(host.reading.host_findings())
     return host.reading
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from .._cluster.verification import CHECKS
 from .._common.checks import CheckResult
@@ -13,6 +13,7 @@ from .._fleet.host import Host
 from .._fleet.run import Run, now
 from .._kubelet.cpuset import format_cpuset
 from .._node import cpusets
+from .._node.isolation import census_of
 from .._node.reading import Reading
 from .._report.model import LEFT_AS_FOUND, NodeFigures, NodeReport, Report, Status, WaveReport
 from .hooks import unmatched
@@ -115,6 +116,7 @@ def _node_report(host: Host, status: Status) -> NodeReport:
         files=change.paths if change and (predicted or committed) else [],
         cpus=(after if after and status != "audited" else before).topology.rows,
         exclusive=_exclusive(host.reading),
+        isolation=asdict(census) if (census := census_of(host.reading)) else None,
     )
 
 

@@ -45,6 +45,11 @@ argument_specs:
       cpu_manager_settings:
         type: raw
         description: Any supported KubeletConfiguration fields. Maps merge per key, and null removes.
+      cpu_manager_isolate:
+        type: raw
+        description: 'Keep the host on the reserved CPUs: true, or some of services, interrupts and workqueues.
+          false undoes it, and unset leaves a node as it is.'
+        version_added: 0.2.0
       cpu_manager_smt:
         type: raw
         description: Turn SMT on or off, now and at every boot.

@@ -22,6 +22,13 @@ TRANSACTION_STEPS = {
     "watching": ("starting", "open", "cpu_manager_state"),
     "rolling_back": ("rolling_back", "os.rename", ".kubelet.nodeops-old"),
 }
+# With isolation, which only a guest can have.
+ISOLATION_STEPS = {
+    "some_files_staged": ("queued", "open", "user.slice.d/.zz-nodeops"),
+    "some_files_written": ("writing", "os.rename", "user.slice.d"),
+    "moving_interrupts": ("writing", "open", "/proc/irq/4/"),
+    "releasing": ("rolling_back", "open", "/proc/irq/4/"),
+}
 # By the task that comes next. `draining` goes on from there until the budget refuses an eviction.
 ROLLOUT_STEPS = {
     "surveyed": "Check the cluster and plan the waves",
@@ -57,8 +64,9 @@ def refuse_new_settings(node: Node, refuse: bool = True) -> None:
 
 
 def arm(node: Node, step: str) -> None:
-    node.write("/run/hold/at", json.dumps(dict(zip(("phase", "event", "text"), TRANSACTION_STEPS[step], strict=True))))
-    refuse_new_settings(node, step == "rolling_back")
+    phase, event, text = {**TRANSACTION_STEPS, **ISOLATION_STEPS}[step]
+    node.write("/run/hold/at", json.dumps({"phase": phase, "event": event, "text": text}))
+    refuse_new_settings(node, phase == "rolling_back")
 
 
 def held_process(node: Node) -> str:

@@ -21,6 +21,7 @@ CHECKS: list[Check] = [
     Check("state file", "node", each_node(node_checks.state_file)),
     Check("next start", "node", each_node(node_checks.next_start)),
     Check("pinned cpusets", "node", each_node(node_checks.pinned_cpusets)),
+    Check("isolation", "node", each_node(node_checks.isolation), undoes=True),
 ]
 
 __all__ = ["CHECKS", "Check", "Expectation", "Probe", "Subject", "Verification", "each_node", "until_passed"]

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from ..._common.checks import CHECK_FAILED, CheckResult
 from ..._common.findings import Code, errors_in
-from ..._common.wording import some
+from ..._common.wording import census_text, some
 from ..._kubelet.settings import FIELDS, same_value
 from ..._node import cpusets
+from ..._node.isolation import census_of
 from ..._node.reading import Reading
 from .runner import Subject, Verification, failed_by
 
 NEXT_START_FAILS = Code("next_start_fails", "error", "The kubelet runs, but would not start again.")
 FILES_EDITED = Code("files_edited_meanwhile", "error", "The kubelet's files no longer say what it was started with.")
+NOT_ISOLATED = Code(
+    "isolation_failed", "error", "After the change, the host is not kept on the CPUs that it should be."
+)
 
 _MOST_PODS_NAMED = 10
 
@@ -68,6 +72,24 @@ def pinned_cpusets(verification: Verification, subject: Subject) -> CheckResult:
         detail = "some containers keep the cpusets of the static policy until they are created anew"
         return CheckResult(cpusets.CHECK, "not_checked", detail, stale) if stale else _after_static(subject, now)
     return replace(CheckResult.not_applicable(cpusets.CHECK, "no container is pinned"), findings=stale)
+
+
+def isolation(verification: Verification, subject: Subject) -> CheckResult:
+    now, expected = _now(subject), subject.expected.isolation
+    if not expected:
+        return CheckResult.not_applicable("isolation", "it was neither asked for nor changed")
+    wrong = [
+        f"{setting.name} should be {expected[setting.name]}, and is {found}"
+        + "".join(f"; {departure}" for departure in setting.departures(now.snapshot))
+        for setting in now.host_settings
+        if setting.name in expected and (found := setting.describe(now.snapshot)) != expected[setting.name]
+    ]
+    if wrong:
+        remedy = "Find out what else places the host's threads or interrupts, and run the same command again."
+        return failed_by("isolation", [NOT_ISOLATED.finding(f"{'. '.join(wrong)}.", remedy, subject.node)])
+    left = tuple(each.on(subject.node) for setting in now.host_settings for each in setting.leftovers(now.snapshot))
+    census = census_of(now)
+    return CheckResult("isolation", "passed", census_text(asdict(census)) if census else "no CPU is reserved", left)
 
 
 def _has_left_static(subject: Subject) -> bool:

@@ -27,6 +27,7 @@ class Expectation:
     seen_stable_for: float = 0  # seconds for which the node has watched the new process keep running
     seen_started: bool = False  # the node has seen this process get past its state files
     static_pods: Sequence[str] = ()
+    isolation: Mapping[str, str] = field(default_factory=dict)  # what each host setting must describe, by its name
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,9 @@ from ..._fleet.host_checks import require_probe_possible
 from ..._fleet.locking import take_lock
 from ..._fleet.sections import plan_with_outlook
 from ..._fleet.variables import PREFIX, Variables
+from ..._host import all_host_settings
 from ..._kubelet.settings import configz_differences
+from ..._node.flavor import OWNED_ELSEWHERE
 from ..._planning import parse_max_unavailable, read_cluster
 from ..._planning.interface import CapacityPlan
 from ..._report.model import NodeReport
@@ -132,7 +134,14 @@ def change_for(api: ApiClient, variables: Variables, pool: Pool) -> PoolChange:
             f"Give {PREFIX}reserved_cpus, or a quantity such as {PREFIX}system_reserved=cpu=2.",
             NOT_HONOURED,
         )
-    if others := sorted(set(wanted.host) - set(_HOST_SETTINGS)):
+    asked = [each for each in all_host_settings() if wanted.host.get(each.name)]
+    if any(each.isolates for each in asked):
+        raise CpuManagerError(
+            f"On OpenShift 4 a PerformanceProfile isolates the host, so we cannot honour {PREFIX}isolate.",
+            "Leave that out. Give the pool a PerformanceProfile with spec.cpu.reserved and spec.cpu.isolated.",
+            OWNED_ELSEWHERE,
+        )
+    if others := sorted({each.name for each in asked} - set(_HOST_SETTINGS)):
         message = f"We cannot have the machine config operator set {', '.join(others)}."
         raise CpuManagerError(message, "Leave that out, and put it in a MachineConfig of your own.", NOT_HONOURED)
     if wanted.sizing:

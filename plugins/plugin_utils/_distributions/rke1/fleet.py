@@ -63,7 +63,7 @@ def names_asked_for(hosts: Iterable[Host]) -> set[str]:
 
 def shared_flags(hosts: Sequence[Host], names: Collection[str]) -> list[str]:
     """One spelling for all. It is that of a node which has it already, so that this node is left alone."""
-    model = next((host for host in hosts if not host.planned.switches), hosts[0])
+    model = next((host for host in hosts if not host.planned.replaces_container), hosts[0])
     flags = ours(arguments_of(model.planned.after.snapshot), names)
     for host in hosts:
         own = arguments_of(host.planned.after.snapshot)

@@ -73,7 +73,7 @@ def _plan_goal(context: Context) -> Goal | None:
     if not rolling_back:
         for host in context.hosts("planned"):
             flags = overlaid(arguments_of(host.planned.after.snapshot), names, goal.flags)
-            if host.planned.switches:
+            if host.planned.replaces_container:
                 fleet.with_arguments(host, flags, host.planned.requested)
     if context.variables.rke_cluster_file:
         file = ClusterFile(context.variables.rke_cluster_file)
@@ -125,7 +125,7 @@ def _bring_file_in_line(context: Context, goal: Goal) -> None:
 
     path = context.variables.rke_cluster_file
     if path is None:
-        if any(host.planned.switches for host in hosts):
+        if any(host.planned.replaces_container for host in hosts):
             context.note([_behind(goal, "cpu_manager_rke_cluster_file is not set")])
         return
     skipped = any(host and host.stage == "skipped" for host in map(context.host, context.run.targets))

@@ -111,7 +111,7 @@ def plan(context: Context) -> tuple[Order, bool] | None:
     for host in hosts:
         _plan_host(context, host, order)
     pending = [host for host in hosts if host.stage == "planned"]
-    changing = [host for host in hosts if host.planned.switches]
+    changing = [host for host in hosts if host.planned.replaces_container]
     gives = order.must_be_given and (cluster is not None or bool(changing))
     if not pending and not gives and not undoes:
         return None
@@ -153,7 +153,7 @@ def _refuse_controls(hosts: Sequence[Host]) -> None:
         "max_unavailable": variables.max_unavailable != "1",
         "max_nodes": variables.max_nodes is not None,
         "clear_completed": variables.clear_completed,
-        **{each.variable: any(each.name in host.variables.host for host in hosts) for each in all_host_settings()},
+        **{each.variable: True for each in all_host_settings() for host in hosts if host.variables.host.get(each.name)},
         "rke_cluster_file": variables.rke_cluster_file is not None,
     }
     if refused := [PREFIX + name for name, is_set in given.items() if is_set]:
@@ -210,7 +210,7 @@ def _plan_host(context: Context, host: Host, order: Order) -> None:
     unverified = before.snapshot.raw["watcher"] is not None
     if unverified:
         host.note([resumed()])
-    host.decide(has_work=bool(host.planned.switches) or unverified)
+    host.decide(has_work=host.planned.replaces_container or unverified)
 
 
 def _require_every_node(context: Context, nodes: Sequence[Json]) -> None:

@@ -49,7 +49,7 @@ class Rancher(Platform):
     def plan(self, context: Context) -> bool:
         if not context.operation.is_playbook or context.operation.needs_ssh:
             for host in context.hosts():
-                if host.planned.switches:
+                if host.planned.replaces_container:
                     host.planned.before.flavor.require_local_change(host.planned.before.snapshot)
             return False
         if planned := rancher_plan.plan(context):
@@ -57,7 +57,7 @@ class Rancher(Platform):
         return True
 
     def prepare(self, context: Context, host: Host) -> None:
-        if host.planned.switches:
+        if host.planned.replaces_container:
             _arm(context, host)
             context.result["changed"] = True
 
@@ -68,7 +68,7 @@ class Rancher(Platform):
         if dropped := [name for name in context.run.platform_hosts if name not in context.batch]:
             message = f"Ansible dropped {some(dropped)} from the play, so Rancher was not told."
             raise CpuManagerError(message, "Correct the error shown above, and run again.")
-        changing = [host for host in hosts if host.planned.switches]
+        changing = [host for host in hosts if host.planned.replaces_container]
         before = remember(api, [host.node_name for host in changing])
         for host in changing:
             host.baseline = before.of_node(host.node_name)
@@ -172,7 +172,7 @@ def _verify(context: Context, host: Host) -> None:
         "start_timeout": variables.start_timeout,
         "stable_seconds": variables.stable_seconds,
     }
-    collected = calls.collect_watcher(context.task, watch, expect_change=bool(change.switches))
+    collected = calls.collect_watcher(context.task, watch, expect_change=change.replaces_container)
     now = host.reading = host.started = context.session(host).study(lambda reading: reading)
     missing = spelled_differently(arguments_of(now.snapshot), arguments_of(change.after.snapshot))
     if now.is_down:

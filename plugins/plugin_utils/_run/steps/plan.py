@@ -26,6 +26,7 @@ from ..._fleet.host import Host
 from ..._fleet.host_checks import require_probe_possible
 from ..._fleet.locking import adopt_dead_lock, take_lock
 from ..._fleet.sections import plan_with_outlook
+from ..._node.flavor import UPDATE_OWNER
 from ..._node.reading import Reading
 from ..._planning import Cluster
 from ..._planning.drain_findings import BUDGET_NEVER_ALLOWS, BUDGETS_OVERLAP
@@ -107,7 +108,8 @@ def _settle_hosts(context: Context) -> None:
 
 def _plan_waves(context: Context) -> None:
     pending = context.hosts("planned")
-    note_platform_drift(context, [(host, host.planned.after) for host in pending if not host.planned.edit.findings])
+    untold = [host for host in pending if all(each.code != UPDATE_OWNER.name for each in host.planned.findings)]
+    note_platform_drift(context, [(host, host.planned.after) for host in untold])
     if context.task.whole_play:
         pinned = {host.node_name: pinning_of(host.planned.before) for host in context.hosts("planned", "unchanged")}
         context.world.store.save("pinned", {name: pinning for name, pinning in pinned.items() if pinning})
