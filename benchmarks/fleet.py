@@ -1,4 +1,4 @@
-"""The controller's time and memory for 500 hosts against 50, in `rollout --check`.
+"""The controller's time and memory for 500 hosts in `rollout --check`, against 50 and against release 0.1.0.
 
 Every host answers with the recorded snapshot of one real node, and has a Node object without a kubelet.
 Run it as root from the checkout: python -m benchmarks.fleet
@@ -14,8 +14,8 @@ from statistics import median
 
 import yaml
 
-from benchmarks.live_planning import controllers_held
 from benchmarks.ratios import judge, seconds_of
+from benchmarks.release import EARLIER, NO_WORSE, NOW, environment_of
 from tests.lab.errors import LabError
 from tests.lab.evidence import STATIC, report_of, statuses
 from tests.lab.playbooks import Result
@@ -26,12 +26,13 @@ MOST = 12
 RECORDER = '#!/bin/sh\nssh "$@" | tee -a {log}\n'
 
 
-def record(site: Site) -> Path:
-    log, recorder = site.directory / "ssh.log", site.directory / "recorder"
-    (site.directory / "recorder").write_text(RECORDER.format(log=log))
+def record(site: Site, release: str) -> Path:
+    log, recorder = site.directory / f"ssh-{release}.log", site.directory / "recorder"
+    recorder.write_text(RECORDER.format(log=log))
     recorder.chmod(0o755)
-    environment = {"ANSIBLE_SSH_EXECUTABLE": str(recorder)}
-    seconds_of(lambda: site.playbook("audit", vars={"cpu_manager_hosts": "real"}, env=environment))
+    environment = {"ANSIBLE_SSH_EXECUTABLE": str(recorder), **environment_of(release)}
+    variables = {**STATIC, "cpu_manager_hosts": "real"}
+    seconds_of(lambda: site.playbook("rollout", "--check", vars=variables, env=environment))
     (answer,) = (line for line in log.read_text().splitlines() if line.startswith("{"))
     log.write_text(answer)
     return log
@@ -59,7 +60,7 @@ def memory_of_tree(pid: int) -> int:
     return 0
 
 
-def measure(site: Site, hosts: int, answer: Path) -> tuple[float, float]:
+def measure(site: Site, hosts: int, release: str, answer: Path) -> tuple[float, float]:
     """Seconds, and the peak in MiB."""
     settings = {"ansible_connection": "recorded", "ansible_python_interpreter": "python3", "ansible_become": False}
     group = {"hosts": dict.fromkeys(f"host-{number}" for number in range(hosts)), "vars": settings}
@@ -68,6 +69,7 @@ def measure(site: Site, hosts: int, answer: Path) -> tuple[float, float]:
         "ANSIBLE_CONNECTION_PLUGINS": str(Path(__file__).with_name("connection_plugins")),
         "ANSIBLE_PIPELINING": "1",
         "RECORDED_ANSWER": str(answer),
+        **environment_of(release),
     }
     variables = {**STATIC, "cpu_manager_hosts": "workers", "cpu_manager_max_unavailable": "10%"}
     started, peak = time.monotonic(), 0
@@ -78,25 +80,32 @@ def measure(site: Site, hosts: int, answer: Path) -> tuple[float, float]:
     seconds = time.monotonic() - started
     if list(statuses(report_of(Result(run.process.returncode, run.output))).values()) != ["planned"] * hosts:
         raise LabError(f"Not every host was planned:\n{run.output[-3000:]}")
+    print(f"  {hosts} hosts, {release}: {seconds:.1f} s, {peak / 1024:.0f} MiB", flush=True)
     return seconds, peak / 1024
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    rounds, found = parser.parse_args().rounds, []
+    rounds = parser.parse_args().rounds
     with Site("fleet", alone=True) as site:
         site.add_nodes("real", topology="2x8x2")
-        answer = record(site)
-        with controllers_held():
-            for earlier, hosts in ((0, SMALL), (SMALL, LARGE)):
-                add_copies(site, range(earlier, hosts))
-                seconds, peak = map(median, zip(*(measure(site, hosts, answer) for _ in range(rounds)), strict=True))
-                print(f"  {hosts} hosts: {seconds:.1f} s, {peak:.0f} MiB", flush=True)
-                found.append((seconds, peak))
-    small, large = found
+        answers = {release: record(site, release) for release in (NOW, EARLIER)}
+        site.stop_controllers()
+
+        def medians(hosts: int, *releases: str) -> list[list[float]]:
+            samples = [[measure(site, hosts, each, answers[each]) for each in releases] for _ in range(rounds)]
+            return [list(map(median, zip(*own, strict=True))) for own in zip(*samples, strict=True)]
+
+        add_copies(site, range(SMALL))
+        (small,) = medians(SMALL, NOW)
+        add_copies(site, range(SMALL, LARGE))
+        large, earlier = medians(LARGE, NOW, EARLIER)
     met = [
-        judge(f"{what}, 500 hosts against 50", large[i] / small[i], MOST) for i, what in enumerate(("Time", "Memory"))
+        judge("Time, 500 hosts against 50", large[0] / small[0], MOST),
+        judge("Memory, 500 hosts against 50", large[1] / small[1], MOST),
+        judge(f"Time, 500 hosts against {EARLIER}", large[0] / earlier[0], 0.6),
+        judge(f"Memory, 500 hosts against {EARLIER}", large[1] / earlier[1], NO_WORSE),
     ]
     return 0 if all(met) else 1
 

@@ -1,4 +1,4 @@
-"""Peak memory of `capacity_info` against a real API server that holds 5,000 nodes and 150,000 pods.
+"""The check before a wave, and the memory of `capacity_info`, against a real API server with 150,000 pods.
 
 It takes the lab alone, and the API server needs about 10 GiB. Run it as: python -m benchmarks.live_planning
 """
@@ -9,15 +9,14 @@ import contextlib
 import http.client
 import json
 import os
-import signal
 import sys
 import time
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 
-from benchmarks.planning import objects
-from tests.lab import places
+from benchmarks.clusters import objects
+from benchmarks.ratios import judge
+from benchmarks.release import EARLIER, NO_WORSE, NOW, environment_of, in_process_of
 from tests.lab.site import Site
 
 LIMIT_MIB = 2048
@@ -46,30 +45,15 @@ def put(item: dict) -> dict:
 
 
 @contextlib.contextmanager
-def controllers_held() -> Iterator[None]:
-    """They would remove pods that have no owner and no kubelet. The lab starts them anew afterwards."""
-    keeper = int(places.KEEPER_PID.read_text())
-    children = [
-        int(pid) for path in Path(f"/proc/{keeper}/task").glob("*/children") for pid in path.read_text().split()
-    ]
-    held = [pid for pid in children if Path(f"/proc/{pid}/comm").read_text().startswith(("kube-sched", "kube-contr"))]
-    for pid in held:
-        os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        for pid in held:
-            os.kill(pid, signal.SIGKILL)
-
-
-@contextlib.contextmanager
 def filled(site: Site, nodes: int) -> Iterator[None]:
     """Written straight into the lab's etcd, which is many times faster than the API."""
     try:
         remaining = objects(nodes)
+        site.stop_api()
         with site.network():
             while batch := list(islice(remaining, OPERATIONS)):
                 call_etcd("txn", {"success": [put(item) for item in batch]})
+        site.start_api()
         yield
     finally:
         site.stop_api()
@@ -82,7 +66,7 @@ def filled(site: Site, nodes: int) -> Iterator[None]:
         site.start_api()
 
 
-def measure(site: Site, nodes: int) -> int:
+def measure(site: Site, nodes: int, release: str) -> int:
     changes = {f"node-{number:04}": {"allocatable_cpu": "36"} for number in range(nodes)}
     options = {"kubeconfig": str(site.kubeconfig), "changes": changes, "max_unavailable": "10%"}
     tasks = [
@@ -90,23 +74,45 @@ def measure(site: Site, nodes: int) -> int:
         {"ansible.builtin.debug": {"msg": "{{ plan.verdict }} in {{ plan.waves | length }} waves"}},
     ]
     started = time.monotonic()
-    run = site.start_playbook([{"hosts": "localhost", "gather_facts": False, "tasks": tasks}])
+    run = site.start_playbook(
+        [{"hosts": "localhost", "gather_facts": False, "tasks": tasks}], env=environment_of(release)
+    )
     _, status, usage = os.wait4(run.process.pid, 0)  # covers the workers, which Ansible has waited for
     if status != 0 or '"fits in' not in run.output:
         sys.exit(run.output[-3000:])
-    print(f"{nodes} nodes: {time.monotonic() - started:.0f} s in all, {usage.ru_utime + usage.ru_stime:.0f} s of CPU")
+    seconds, cpu = time.monotonic() - started, usage.ru_utime + usage.ru_stime
+    print(f"  capacity_info, {release}: {seconds:.0f} s, {cpu:.0f} s of CPU, {usage.ru_maxrss // 1024} MiB", flush=True)
     return usage.ru_maxrss // 1024
+
+
+def time_checks(site: Site, nodes: int, rounds: dict[str, int]) -> dict[str, float]:
+    with site.network():
+        seconds = {
+            release: in_process_of(release, "check_waves", str(site.kubeconfig), nodes, count, release == NOW)
+            for release, count in rounds.items()
+        }
+    print(f"  the check before a wave, {nodes} nodes: {seconds}", flush=True)
+    return seconds
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=5000)
     nodes = parser.parse_args().nodes
-    with Site("live-planning", alone=True) as site, controllers_held(), filled(site, nodes):
-        print("The cluster is loaded.", flush=True)
-        peak = measure(site, nodes)
-    print(f"peak memory {peak} MiB (at most {LIMIT_MIB})")
-    return 0 if peak <= LIMIT_MIB else 1
+    with Site("live-planning", alone=True) as site:
+        site.stop_controllers()
+        with filled(site, nodes // 10):
+            small = time_checks(site, nodes // 10, {NOW: 5})
+        with filled(site, nodes):
+            large = time_checks(site, nodes, {NOW: 5, EARLIER: 1})
+            peaks = {release: measure(site, nodes, release) for release in (NOW, EARLIER)}
+    met = [
+        judge(f"The check before a wave, against {EARLIER}", large[NOW] / large[EARLIER], 0.2),
+        judge("The same, against a tenth of the nodes", large[NOW] / small[NOW], 1.5),
+        judge("Peak memory of capacity_info in MiB", peaks[NOW], LIMIT_MIB),
+        judge(f"The same, against {EARLIER}", peaks[NOW] / peaks[EARLIER], NO_WORSE),
+    ]
+    return 0 if all(met) else 1
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Times our playbooks, with their defaults, against the baseline playbook on the same nodes and with the same forks.
+"""Times our playbooks, with their defaults, against the baseline playbook and release 0.1.0, on the same nodes.
 
 Run it as root from the checkout: python -m benchmarks.rollout
 """
@@ -7,11 +7,13 @@ import argparse
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import yaml
 
 from benchmarks.ratios import judge, medians, seconds_of
+from benchmarks.release import EARLIER, NO_WORSE, NOW, environment_of
 from tests.lab import parts, workloads
 from tests.lab.errors import LabError
 from tests.lab.evidence import STATIC, fingerprint
@@ -38,16 +40,16 @@ class Rivals:
         self.originals = {node.name: {path: node.read(path) for path in FILES} for node in site.nodes}
         site.set_vars(cpu_manager_hosts="workers")
 
-    def ours(self, max_unavailable: str = "1") -> float:
+    def ours(self, release: str, max_unavailable: str = "1") -> float:
         self._reset()
-        return self._converting(lambda: self._rollout(max_unavailable))
+        return self._converting(lambda: self._rollout(release, max_unavailable))
 
-    def ours_again(self, max_unavailable: str) -> float:
+    def ours_again(self, release: str, max_unavailable: str) -> float:
         def look() -> object:
             return [fingerprint(node) for node in self.site.nodes], self.site.writes()
 
         before = look()
-        seconds = seconds_of(lambda: self._rollout(max_unavailable))
+        seconds = seconds_of(lambda: self._rollout(release, max_unavailable))
         if look() != before:
             raise LabError("The second run restarted a kubelet or wrote to the cluster.")
         return seconds
@@ -62,8 +64,9 @@ class Rivals:
         environment = {"ANSIBLE_COLLECTIONS_PATH": str(parts.collection("kubernetes.core", "ansible==14.5.0"))}
         return self._converting(lambda: self.site.playbook(BASELINE, vars=variables, env=environment))
 
-    def _rollout(self, max_unavailable: str) -> Result:
-        return self.site.playbook("rollout", vars={**STATIC, "cpu_manager_max_unavailable": max_unavailable})
+    def _rollout(self, release: str, max_unavailable: str) -> Result:
+        variables = {**STATIC, "cpu_manager_max_unavailable": max_unavailable}
+        return self.site.playbook("rollout", vars=variables, env=environment_of(release))
 
     def _converting(self, run: Callable[[], Result]) -> float:
         seconds = seconds_of(run)
@@ -101,9 +104,14 @@ def one_node(rounds: int, guest: bool) -> bool:
         site.add_nodes({"name": "w1", "guest": guest, "topology": "1x2x2"})
         site.apply({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "bench-spare"}})
         rivals = Rivals(site)
-        times = medians({"ours": rivals.ours, "baseline": rivals.theirs}, rounds)
+        runs = {release: partial(rivals.ours, release) for release in (NOW, EARLIER)}
+        times = medians({**runs, "baseline": rivals.theirs}, rounds)
     kind = "guest" if guest else "sandbox"
-    return judge(f"One empty {kind}, against the baseline", times["ours"] / times["baseline"], 0.75 if guest else None)
+    met = [
+        judge(f"One empty {kind}, against the baseline", times[NOW] / times["baseline"], 0.75 if guest else None),
+        judge(f"One empty {kind}, against {EARLIER}", times[NOW] / times[EARLIER], NO_WORSE),
+    ]
+    return all(met)
 
 
 def ten_workers(rounds: int) -> bool:
@@ -111,16 +119,20 @@ def ten_workers(rounds: int) -> bool:
         site.add_nodes(*(f"w{number}" for number in range(10)), topology="1x4x2")
         rivals = Rivals(site, replicas=10)
         runs = {
-            "ours": lambda: rivals.ours("30%"),
-            "ours again": lambda: rivals.ours_again("30%"),
+            NOW: lambda: rivals.ours(NOW, "30%"),
+            "again": lambda: rivals.ours_again(NOW, "30%"),
+            EARLIER: lambda: rivals.ours(EARLIER, "30%"),
+            f"{EARLIER} again": lambda: rivals.ours_again(EARLIER, "30%"),
             "serial 1": rivals.theirs,
             "serial 30%": lambda: rivals.theirs("30%"),
         }
         times = medians(runs, rounds)
     met = [
-        judge("10 workers at 30%, against serial 1", times["ours"] / times["serial 1"], 0.5),
-        judge("10 workers at 30%, against serial 30%", times["ours"] / times["serial 30%"]),
-        judge("Second run, against serial 1", times["ours again"] / times["serial 1"], 0.1),
+        judge("10 workers at 30%, against serial 1", times[NOW] / times["serial 1"], 0.5),
+        judge("10 workers at 30%, against serial 30%", times[NOW] / times["serial 30%"]),
+        judge(f"10 workers at 30%, against {EARLIER}", times[NOW] / times[EARLIER], NO_WORSE),
+        judge("Second run, against serial 1", times["again"] / times["serial 1"], 0.1),
+        judge(f"Second run, against {EARLIER}", times["again"] / times[f"{EARLIER} again"], NO_WORSE),
     ]
     return all(met)
 
@@ -133,12 +145,18 @@ def audit(rounds: int) -> bool:
         group = {"hosts": hosts, "vars": {"ansible_user": "ops", "ansible_become": True}}
         (site.inventory / "hosts.yml").write_text(yaml.safe_dump({"workers": group}))
         setup = [{"hosts": "workers", "gather_facts": False, "tasks": [{"ansible.builtin.setup": {}}]}]
-        runs = {
-            "audit": lambda: seconds_of(lambda: site.playbook("audit", vars={"cpu_manager_hosts": "workers"})),
-            "setup": lambda: seconds_of(lambda: site.playbook(setup)),
-        }
-        times = medians(runs, rounds)
-    return judge("Audit of 50 hosts, against setup", times["audit"] / times["setup"], 1)
+
+        def ours(release: str) -> float:
+            variables = {"cpu_manager_hosts": "workers"}
+            return seconds_of(lambda: site.playbook("audit", vars=variables, env=environment_of(release)))
+
+        runs = {release: partial(ours, release) for release in (NOW, EARLIER)}
+        times = medians({**runs, "setup": lambda: seconds_of(lambda: site.playbook(setup))}, rounds)
+    met = [
+        judge("Audit of 50 hosts, against setup", times[NOW] / times["setup"], 1),
+        judge(f"Audit of 50 hosts, against {EARLIER}", times[NOW] / times[EARLIER], NO_WORSE),
+    ]
+    return all(met)
 
 
 MEASURES = {

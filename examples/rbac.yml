@@ -28,6 +28,11 @@ rules:
   # Without these two, nodes whose pods have a generic ephemeral volume or a RuntimeClass may go one in a wave.
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}
+  # Without these, a cluster of 3,000 pods or more is listed again before every wave.
+  - {apiGroups: [""], resources: [nodes, pods, namespaces, persistentvolumes, persistentvolumeclaims], verbs: [watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [watch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [watch]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [watch]}
   - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
   - {apiGroups: [apps], resources: [replicasets, statefulsets, daemonsets], verbs: [get]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get]}

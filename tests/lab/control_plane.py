@@ -25,7 +25,8 @@ AUDIT_POLICY = {
         }
     ],
 }
-PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager")
+CONTROLLERS = ("kube-scheduler", "kube-controller-manager")
+PROGRAMS = ("etcd", "kube-apiserver", *CONTROLLERS)
 
 
 def binaries(version: str = parts.KUBERNETES) -> dict[str, Path]:
@@ -78,6 +79,9 @@ class ControlPlane:
     def start(self) -> None:
         """Start whatever is not running."""
         for name, command in self._commands.items():
+            if name in CONTROLLERS and self._place.controllers_stopped.exists():
+                self.stop(name)
+                continue
             if name in self._processes and self._processes[name].poll() is None:
                 continue
             with (self._place.directory / f"{name}.log").open("a") as log:

@@ -64,6 +64,7 @@ def clear_up(plane: ControlPlane, ticket: Ticket, last: bool) -> None:
         remove_nodes(ticket)
         if not last:
             places.SHARED_PLANE.api_stopped.unlink(missing_ok=True)
+            places.SHARED_PLANE.controllers_stopped.unlink(missing_ok=True)
             plane.start()
             delete_objects(plane.api, ticket)
     except (LabError, OSError):

@@ -45,6 +45,10 @@ class Plane:
         return self.directory / "audit.log"
 
     @property
+    def controllers_stopped(self) -> Path:
+        return self.directory / "controllers-stopped"
+
+    @property
     def api_stopped(self) -> Path:
         """The API server stays down while this exists."""
         return self.directory / "api-stopped"

@@ -260,6 +260,12 @@ class Site:
         self.plane.api_stopped.touch()
         wait_until(self.api.is_gone, "the API server to stop")
 
+    def stop_controllers(self) -> None:
+        """Until the site closes. They would remove pods that have no owner and no kubelet."""
+        self.stop_api()
+        self.plane.controllers_stopped.touch()
+        self.start_api()
+
     def start_api(self) -> None:
         self.plane.api_stopped.unlink(missing_ok=True)
         wait_until(self.api.is_ready, "the API server")

@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from .._change.plan import Change
 from .._cluster.client import Json
 from .._cluster.drain import DrainOptions, drain_blockers
 from .._cluster.own_pod import own_pod
 from .._common.errors import Refused
-from .._common.findings import Finding, errors_in
+from .._common.findings import Code, Finding, errors_in
 from .._kubelet.admission import rules_of
 from .._kubelet.reservation import reserved_memory_bytes
 from .._node.reading import CPU_STATE, Reading
-from .._planning import Cluster, read_cluster
+from .._planning import Cluster, WaveCheck, check_wave, read_cluster
 from .._planning.interface import NodeChange, Pinning, PlanOptions
 from .._planning.planner import TOO_MANY_DOWN
+from . import cluster_cache
 from .context import Context
 from .variables import Variables
+
+NOT_WATCHED = Code(
+    "cluster_not_watched", "info", "A large cluster had to be listed again before a wave, which is slow."
+)
 
 
 def pinning_of(reading: Reading) -> Pinning | None:
@@ -52,9 +59,39 @@ def _allocatable_memory(reading: Reading) -> int | None:
 
 
 def live_cluster(context: Context) -> Cluster:
+    return _with_down(read_cluster(context.api), context.run.known_down)
+
+
+def watch_cluster(context: Context, pods: int) -> None:
+    """For the checks before later waves, if listing the cluster for each would take long."""
+    run = context.run
+    if run.capacity and len(run.capacity.waves) > 1 and pods >= cluster_cache.LEAST_PODS:
+        with suppress(OSError):  # such as a temporary directory whose path is too long for a socket
+            context.update_run(cluster_cache=cluster_cache.start(context.api, context.task.controller_pid))
+
+
+def check_live_wave(
+    context: Context, nodes: Sequence[str], changes: Mapping[str, NodeChange], options: PlanOptions
+) -> WaveCheck:
+    address = context.run.cluster_cache
+    question = partial(_check_wave, context.run.known_down, nodes, changes, options)
+    if address is not None:
+        if check := cluster_cache.ask(address, question):
+            return check
+        remedy = "Let the account `watch` what it may list, as examples/rbac.yml does. An outage needs nothing done."
+        context.note([NOT_WATCHED.finding("The cluster was not watched, so a wave's check listed all of it.", remedy)])
+    return question(read_cluster(context.api))
+
+
+def _check_wave(
+    down: Sequence[str], nodes: Sequence[str], changes: Mapping[str, NodeChange], options: PlanOptions, cluster: Cluster
+) -> WaveCheck:
+    return check_wave(_with_down(cluster, down), nodes, changes, options)
+
+
+def _with_down(cluster: Cluster, down: Sequence[str]) -> Cluster:
     """A Node stays Ready through a crash loop, so what we have seen on the host counts too."""
-    cluster = read_cluster(context.api)
-    for name in cluster.nodes.keys() & set(context.run.known_down):
+    for name in cluster.nodes.keys() & set(down):
         cluster.nodes[name] = replace(cluster.nodes[name], ready=False)
     return cluster
 

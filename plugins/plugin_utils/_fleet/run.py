@@ -82,6 +82,7 @@ class Run:
     known_down: Sequence[str] = ()  # those of them whose kubelet is down, whatever the Node says
     drains: bool = True  # false where the user or a cluster of one node rules it out
     holder: Holder | None = None  # set while we hold the fleet's lock
+    cluster_cache: str | None = None  # the address of the process that watches a large cluster
 
     platform: Platform | None = field(default=None, repr=False)
     platform_hosts: Sequence[str] = ()  # these are changed by the platform, not in waves

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from .objects import PodRequests
 
 _FULLNESS_STEPS = 2**24
+# For ranking only, a pod without requests counts as this much.
+_ASSUMED_CPU, _ASSUMED_MEMORY = 100, 200 * 2**20
 
 
 class NodeResources:
@@ -31,13 +34,13 @@ class NodeResources:
         self._cpu[node], self._memory[node] = allocatable.get("cpu") or 1, allocatable.get("memory") or 1
         self._rank(node)
 
-    def account(self, requests: PodRequests, node: int, sign: int) -> None:
+    def account(self, requests: PodRequests, node: int, pods: int) -> None:
+        """`pods` is negative for those that leave."""
         free = self._free
         for resource, amount in requests.amounts:
-            free[resource][node] -= sign * amount
-        cpu, memory = _assumed(requests)
-        self._cpu_load[node] += sign * cpu
-        self._memory_load[node] += sign * memory
+            free[resource][node] -= pods * amount
+        self._cpu_load[node] += pods * (requests.cpu or _ASSUMED_CPU)
+        self._memory_load[node] += pods * (requests.memory or _ASSUMED_MEMORY)
         self._rank(node)
 
     def free(self, resource: str, node: int) -> int:
@@ -50,27 +53,25 @@ class NodeResources:
                 return False
         return True
 
-    def scores(self, requests: PodRequests, nodes: Sequence[int]) -> list[int]:
-        """Least allocated, plus the balance between CPU and memory."""
-        free_cpu, free_memory = self._free["cpu"], self._free["memory"]
-        wanted_cpu, wanted_memory = _assumed(requests)
-        scores = []
-        for node in nodes:
-            cpu, memory = self._cpu[node], self._memory[node]
-            cpu_left = max(0, cpu - self._cpu_load[node] - wanted_cpu) * 100 // cpu
-            memory_left = max(0, memory - self._memory_load[node] - wanted_memory) * 100 // memory
-            score = (cpu_left + memory_left) // 2
-            if requests.cpu or requests.memory:
-                imbalance = (free_cpu[node] - requests.cpu) / cpu - (free_memory[node] - requests.memory) / memory
-                score += int(100 - 50 * abs(imbalance))
-            scores.append(score)
-        return scores
+    def score(self, requests: PodRequests, node: int) -> int:
+        """Least allocated, plus the balance between CPU and memory. From 0 to 200."""
+        cpu, memory = self._cpu[node], self._memory[node]
+        cpu_left = cpu - self._cpu_load[node] - (requests.cpu or _ASSUMED_CPU)
+        memory_left = memory - self._memory_load[node] - (requests.memory or _ASSUMED_MEMORY)
+        score = ((cpu_left > 0 and cpu_left * 100 // cpu) + (memory_left > 0 and memory_left * 100 // memory)) // 2
+        if requests.cpu or requests.memory:
+            free_cpu, free_memory = self._free["cpu"][node], self._free["memory"][node]
+            imbalance = abs((free_cpu - requests.cpu) / cpu - (free_memory - requests.memory) / memory)
+            score += imbalance < 2 and int(100 - 50 * imbalance)
+        return score
+
+    def copy(self) -> NodeResources:
+        other = copy.copy(self)
+        for name in ("_allocatable", "_cpu", "_memory", "_cpu_load", "_memory_load", "ranks"):
+            setattr(other, name, list(getattr(self, name)))
+        other._free = defaultdict(self._free.default_factory, {name: list(free) for name, free in self._free.items()})
+        return other
 
     def _rank(self, node: int) -> None:
         fullness = self._cpu_load[node] / self._cpu[node] + self._memory_load[node] / self._memory[node]
         self.ranks[node] = int(fullness * _FULLNESS_STEPS) * self._count + node
-
-
-def _assumed(requests: PodRequests) -> tuple[int, int]:
-    """For ranking only, a pod without requests counts as 100m and 200Mi."""
-    return requests.cpu or 100, requests.memory or 200 * 2**20

@@ -36,6 +36,7 @@ class Domains:
     of_node: Sequence[Hashable | None]
     nodes: dict[Hashable, NodeSet]
     one_node_each: bool
+    all: NodeSet
 
 
 class NodeIndex:
@@ -97,4 +98,37 @@ class NodeIndex:
             value = of_node[position] = self._nodes[position].labels.get(key)
             if value is not None:
                 nodes[value] = nodes.get(value, 0) | 1 << position
-        return Domains(of_node, nodes, len(nodes) == len(of_node) - of_node.count(None))
+        return Domains(of_node, nodes, len(nodes) == len(of_node) - of_node.count(None), sum(nodes.values()))
+
+
+class Tally:
+    """Some pods, counted in each domain."""
+
+    __slots__ = ("_by_count", "counts", "domains")
+
+    def __init__(self, domains: Domains, counts: dict[Hashable, int]) -> None:
+        self.domains = domains
+        self.counts = counts  # Only of the domains that have any.
+        self._by_count: dict[int, NodeSet] | None = None
+
+    def add(self, node: int, pods: int) -> None:
+        domain, counts, by_count = self.domains.of_node[node], self.counts, self._by_count
+        if domain is None:
+            return
+        before = counts.pop(domain, 0)
+        if after := before + pods:
+            counts[domain] = after
+        if by_count is not None:
+            nodes = self.domains.nodes[domain]
+            by_count[after] = by_count.get(after, 0) | nodes
+            if rest := by_count.pop(before) ^ nodes:
+                by_count[before] = rest
+
+    def by_count(self) -> dict[int, NodeSet]:
+        """The nodes that have a domain, by its count."""
+        if self._by_count is None:
+            found = self._by_count = {}
+            for domain, count in self.counts.items():
+                found[count] = found.get(count, 0) | self.domains.nodes[domain]
+            found[0] = self.domains.all ^ sum(found.values())
+        return self._by_count

@@ -4,43 +4,41 @@ from __future__ import annotations
 
 import random
 import sys
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from itertools import islice
+from typing import TypeVar
 
 from .._kubelet.admission import Managers
-from .node_resources import NodeResources
-from .nodesets import Domains, NodeSet, members
+from .choosing import Chooser
+from .nodesets import NodeSet, Tally, members, node_set
 from .objects import Pod, PodRequests
-from .pod_classes import PodClass, PodCounter, SpreadCounter
+from .pod_classes import PodClass, SpreadCounter
 from .problem import FULLY_SCORED_NODES, PodInfo, Problem
 from .rankings import Candidates, Rankings
-from .scoring import preference_scores
+from .scoring import ByValue, preference_scores
 
 # The fewest and the most pods that a node's domain may hold already.
-Limit = tuple[Domains, Mapping[Hashable, int], int, int]
+Limit = tuple[Tally, int, int]
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 _FEW_DOMAINS = 16
-# Image locality and other small scores are not known here, so near ties may go either way.
-_SCORE_NOISE = 2
 
 
 class Placement:
     def __init__(self, problem: Problem, chance: random.Random) -> None:
         self.problem = problem
-        self.pods: list[dict[Pod, PodInfo]] = [{} for _ in problem.nodes]
-        self._chance = chance
-        nodes = range(len(problem.nodes))
-        self._resources = NodeResources([problem.allocatable(node, changed=False) for node in nodes])
+        self.pods: Mapping[int, dict[Pod, PodInfo]] = _Copies(
+            lambda node: {each.pod: each for each in problem.running[node]}
+        )
+        self._resources = problem.resources.copy()
         self._rankings = Rankings(self._resources.ranks, problem.up)
         self._candidates: dict[PodClass, Candidates] = {}
-        self._managers = [self._start_kubelet(node, changed=False) for node in nodes]
-        self._counts: defaultdict[PodCounter, dict[Hashable, int]] = defaultdict(dict)
+        self._managers = _Copies(partial(_running_kubelet, problem))
+        self._tallies = _Copies(problem.tally)
+        self._chooser = Chooser(self._resources, chance)
         self._full: set[tuple[PodRequests, Candidates]] = set()  # None of those nodes has that much left.
-        for node in nodes:
-            for pod_info in problem.running[node]:
-                self.add(pod_info, node)
 
     @property
     def open(self) -> NodeSet:
@@ -50,19 +48,18 @@ class Placement:
         """Returns the kubelet's reason if it would reject the pod, which then holds all but exclusive CPUs."""
         self.pods[node][pod_info.pod] = pod_info
         self._account(pod_info.pod_class, node, 1)
-        return self._pin(pod_info, node)
+        return _pin(self._managers[node], pod_info) if pod_info.pod.requests.needs else None
 
     def remove(self, pod_info: PodInfo, node: int) -> None:
         del self.pods[node][pod_info.pod]
         self._account(pod_info.pod_class, node, -1)
-        if managers := self._managers[node]:
+        if pod_info.pod.requests.needs and (managers := self._managers[node]):
             managers.remove(pod_info.pod)
 
     def reconfigure(self, node: int, changed: bool) -> None:
         self._resources.resize(node, self.problem.allocatable(node, changed))
-        self._managers[node] = self._start_kubelet(node, changed)
-        for pod_info in self.pods[node].values():
-            self._pin(pod_info, node)
+        self._chooser.forget(node)
+        self._managers[node] = _start_kubelet(self.problem, node, changed, self.pods[node].values())
 
     def close(self, nodes: Sequence[int]) -> None:
         self._rankings.close(nodes)
@@ -84,19 +81,18 @@ class Placement:
         if not open_count:
             return None
         limits = self._limits(pod_class) if pod_class.conflicts_with or pod_class.spreads or pod_class.affinity else []
-        if among is None and pod_class.affinity:
-            among = _few_nodes_with_company(limits)
-        nodes: Iterable[int]
-        if among is not None:
-            nodes = (node for node in among if self._rankings.is_open[node] and pod_class.eligible >> node & 1)
-        elif self.problem.unscored and open_count > _FEW_DOMAINS:
+        if among is None and self.problem.unscored and open_count > _FEW_DOMAINS and not _needs_few_nodes(limits):
             return self._emptiest(pod_class.requests, candidates, limits)
-        elif open_count > FULLY_SCORED_NODES:
-            nodes = self._rankings.in_random_order(candidates, self._chance)
-        else:
-            nodes = members(pod_class.eligible & self.open)
-        feasible = filter(partial(self._passes_filters, pod_class.requests, limits), nodes)
-        return self._best(pod_class, list(islice(feasible, FULLY_SCORED_NODES)))
+        nodes = pod_class.eligible & self.open if among is None else pod_class.eligible & self.open & node_set(among)
+        for tally, fewest, most in limits:
+            refused = sum(those for count, those in tally.by_count().items() if not fewest <= count <= most)
+            nodes &= ~refused if fewest <= 0 <= most else tally.domains.all ^ refused
+        nodes = self._chooser.sample(pod_class.requests, nodes)
+        if not nodes & nodes - 1:
+            return nodes.bit_length() - 1 if nodes else None
+        preferences = pod_class.preferences
+        preferred: ByValue = preference_scores(preferences, nodes, self._tallies) if preferences else {0: nodes}
+        return self._chooser.best(pod_class.requests, preferred)
 
     def free(self, resource: str, node: int) -> int:
         return self._resources.free(resource, node)
@@ -118,21 +114,10 @@ class Placement:
                 return True
         return False
 
-    def _best(self, pod_class: PodClass, nodes: list[int]) -> int | None:
-        if len(nodes) < 2:
-            return nodes[0] if nodes else None
-        liked = (
-            preference_scores(pod_class.preferences, nodes, self._counts) if pod_class.preferences else [0] * len(nodes)
-        )
-        scores = [
-            score + bonus + _SCORE_NOISE * self._chance.random()
-            for score, bonus in zip(self._resources.scores(pod_class.requests, nodes), liked, strict=True)
-        ]
-        return nodes[scores.index(max(scores))]
-
     def _emptiest(self, requests: PodRequests, candidates: Candidates, limits: list[Limit]) -> int | None:
         # Whole zones are ruled out first: passing over their nodes one by one would take quadratic time.
-        for domains, counts, fewest, most in limits:
+        for tally, fewest, most in limits:
+            domains, counts = tally.domains, tally.counts
             if len(domains.nodes) <= _FEW_DOMAINS:
                 ruled_out = frozenset(each for each in domains.nodes if not fewest <= counts.get(each, 0) <= most)
                 candidates = self._rankings.without(candidates, domains, ruled_out)
@@ -149,52 +134,68 @@ class Placement:
         return self._resources.has_capacity(requests, node) and (not limits or _within(limits, node))
 
     def _limits(self, pod_class: PodClass) -> list[Limit]:
-        limits: list[Limit] = [(counter.domains, self._counts[counter], 0, 0) for counter in pod_class.conflicts_with]
+        tallies = self._tallies
+        limits: list[Limit] = [(tallies[counter], 0, 0) for counter in pod_class.conflicts_with]
         # The first of some pods that require each other's company may go anywhere.
-        if any(self._counts[counter] or counter not in pod_class.counted_in for counter in pod_class.affinity):
-            limits += [(counter.domains, self._counts[counter], 1, sys.maxsize) for counter in pod_class.affinity]
+        if any(tallies[counter].counts or counter not in pod_class.counted_in for counter in pod_class.affinity):
+            limits += [(tallies[counter], 1, sys.maxsize) for counter in pod_class.affinity]
         return limits + [self._spread_limit(pod_class, spread) for spread in pod_class.spreads]
 
     def _spread_limit(self, pod_class: PodClass, rule: SpreadCounter) -> Limit:
-        domains = rule.counter.domains
-        counts: Mapping[Hashable, int] = self._counts[rule.counter]
+        tally, domains = self._tallies[rule.counter], rule.counter.domains
         in_play = len(domains.nodes)
         if rule.by_node:
             in_play = sum(1 for nodes in domains.nodes.values() if nodes & self.open)
-            counts = on_open_nodes = Counter[Hashable]()
-            for name, count in self._counts[rule.by_node].items():
+            tally = Tally(domains, {})
+            for name, count in self._tallies[rule.by_node].counts.items():
                 node = self.problem.position[str(name)]
                 if self._rankings.is_open[node]:
-                    on_open_nodes[domains.of_node[node]] += count
-        fewest = min(counts.values()) if len(counts) >= in_play >= rule.spread.min_domains else 0
-        return domains, counts, 0, fewest + rule.spread.max_skew - (rule.counter in pod_class.counted_in)
+                    tally.add(node, count)
+        fewest = min(tally.counts.values()) if len(tally.counts) >= in_play >= rule.spread.min_domains else 0
+        return tally, 0, fewest + rule.spread.max_skew - (rule.counter in pod_class.counted_in)
 
     def _account(self, pod_class: PodClass, node: int, sign: int) -> None:
         self._resources.account(pod_class.requests, node, sign)
+        self._chooser.forget(node)
         for counter in pod_class.counted_in:
-            domain = counter.domains.of_node[node]
-            if domain is not None:
-                counts = self._counts[counter]
-                counts[domain] = counts.get(domain, 0) + sign
-                if not counts[domain]:
-                    del counts[domain]
+            self._tallies[counter].add(node, sign)
 
-    def _start_kubelet(self, node: int, changed: bool) -> Managers | None:
-        kubelet = self.problem.static_kubelet(node, changed)
-        return kubelet.start() if kubelet else None
 
-    def _pin(self, pod_info: PodInfo, node: int) -> str | None:
-        managers, needs = self._managers[node], pod_info.pod.requests.needs
-        return managers.admit(pod_info.pod, needs).reason if managers and needs else None
+class _Copies(dict[Key, Value]):
+    """What a simulation changes, made from the problem at its first use. One wave leaves most of a cluster alone."""
+
+    def __init__(self, make: Callable[[Key], Value]) -> None:
+        self._make = make
+
+    def __missing__(self, key: Key) -> Value:
+        value = self[key] = self._make(key)
+        return value
+
+
+def _running_kubelet(problem: Problem, node: int) -> Managers | None:
+    return _start_kubelet(problem, node, False, problem.running[node])
+
+
+def _start_kubelet(problem: Problem, node: int, changed: bool, pods: Iterable[PodInfo]) -> Managers | None:
+    kubelet = problem.static_kubelet(node, changed)
+    managers = kubelet.start() if kubelet else None
+    for pod_info in pods if managers else ():
+        _pin(managers, pod_info)
+    return managers
+
+
+def _pin(managers: Managers | None, pod_info: PodInfo) -> str | None:
+    needs = pod_info.pod.requests.needs
+    return managers.admit(pod_info.pod, needs).reason if managers and needs else None
 
 
 def _within(limits: list[Limit], node: int) -> bool:
-    return all(fewest <= counts.get(domains.of_node[node], 0) <= most for domains, counts, fewest, most in limits)
+    return all(fewest <= tally.counts.get(tally.domains.of_node[node], 0) <= most for tally, fewest, most in limits)
 
 
-def _few_nodes_with_company(limits: list[Limit]) -> list[int] | None:
-    """Where pod affinity leaves only a few nodes, looking at all the others would take long."""
-    for domains, counts, fewest, _ in limits:
-        if fewest and domains.one_node_each and len(counts) <= FULLY_SCORED_NODES:
-            return members(sum(domains.nodes[domain] for domain in counts))
-    return None
+def _needs_few_nodes(limits: list[Limit]) -> bool:
+    """Where pod affinity leaves only a few nodes, passing over all the others would take long."""
+    return any(
+        fewest and tally.domains.one_node_each and len(tally.counts) <= FULLY_SCORED_NODES
+        for tally, fewest, _ in limits
+    )

@@ -7,10 +7,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from .interface import NodeChange, PlanOptions
-from .nodesets import NodeIndex, NodeSet, node_set
+from .node_resources import NodeResources
+from .nodesets import NodeIndex, NodeSet, Tally, node_set
 from .objects import BUILT_IN_OWNERS, Budget, Cluster, Pod
 from .pinning import StaticKubelet, StaticKubelets
 from .pod_classes import PodClass, PodClassifier, PodCounter
@@ -85,6 +87,7 @@ class Problem:
         self.running: list[list[PodInfo]] = [[] for _ in self.nodes]
         self.completed: list[list[Pod]] = [[] for _ in self.nodes]
         self.pending: list[PodInfo] = []
+        self._homes: defaultdict[PodClass, list[int]] = defaultdict(list)  # A node for each running pod.
         covered: list[list[PodInfo]] = [[] for _ in cluster.budgets]
         classifier = PodClassifier(cluster, self.index, self.kubelets, with_preferences=not self.unscored)
         for pod in cluster.pods:
@@ -94,7 +97,11 @@ class Problem:
                     self.completed[position].append(pod)
             elif position is not None or pod.node is None:
                 pod_info = PodInfo(pod, classifier.classify(pod))
-                (self.pending if position is None else self.running[position]).append(pod_info)
+                if position is None:
+                    self.pending.append(pod_info)
+                else:
+                    self.running[position].append(pod_info)
+                    self._homes[pod_info.pod_class].append(position)
                 for budget in pod_info.pod_class.budgets:
                     covered[budget].append(pod_info)
         self.pdbs = [_budget_status(budget, pods) for budget, pods in zip(cluster.budgets, covered, strict=True)]
@@ -118,6 +125,30 @@ class Problem:
             if change.pinning and MANAGEMENT_CORES in amounts:
                 amounts[MANAGEMENT_CORES] = 1000 * len(change.pinning.topology.online)
         return amounts
+
+    @cached_property
+    def resources(self) -> NodeResources:
+        """Before the first wave."""
+        resources = NodeResources([self.allocatable(node, changed=False) for node in range(len(self.nodes))])
+        for node, running in enumerate(self.running):
+            for requests, pods in Counter([each.pod.requests for each in running]).items():
+                resources.account(requests, node, pods)
+        return resources
+
+    def tally(self, counter: PodCounter) -> Tally:
+        """Before the first wave."""
+        homes = chain.from_iterable(self._homes[each] for each in self._counted_by.get(counter, ()))
+        counts = dict(Counter(map(counter.domains.of_node.__getitem__, homes)))
+        counts.pop(None, None)
+        return Tally(counter.domains, counts)
+
+    @cached_property
+    def _counted_by(self) -> dict[PodCounter, list[PodClass]]:
+        classes = defaultdict(list)
+        for pod_class in self._homes:
+            for counter in pod_class.counted_in:
+                classes[counter].append(pod_class)
+        return classes
 
     def static_kubelet(self, node: int, changed: bool) -> StaticKubelet | None:
         return (self._static_afterwards if changed else self._static_today).get(node)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import heapq
-import random
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 
 from .nodesets import Domains, NodeSet, members
@@ -21,7 +20,6 @@ class Candidates:
     # Ranks. An entry may be too hopeful, and is corrected when it comes to the top.
     heap: list[int] | None = None
     seen_reopened: int = 0
-    shuffled: list[int] | None = None
 
 
 class Rankings:
@@ -67,16 +65,6 @@ class Rankings:
         if candidates.counted_with is not self.open:
             candidates.open_count, candidates.counted_with = (candidates.nodes & self.open).bit_count(), self.open
         return candidates.open_count
-
-    def in_random_order(self, candidates: Candidates, chance: random.Random) -> Iterator[int]:
-        """The open ones. Like the scheduler, it goes round one list from a start that moves."""
-        if candidates.shuffled is None:
-            candidates.shuffled = members(candidates.nodes)
-            chance.shuffle(candidates.shuffled)
-        ring = candidates.shuffled
-        start = chance.randrange(len(ring))
-        # Negative indexes wrap round, so the list is not copied for each pod.
-        return filter(self.is_open.__getitem__, map(ring.__getitem__, range(start - len(ring), start)))
 
     def emptiest(self, candidates: Candidates, passes_filters: Callable[[int], bool]) -> int | None:
         ranks, heap = self._ranks, self._heap(candidates)

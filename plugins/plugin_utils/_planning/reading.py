@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -47,56 +49,57 @@ _PLACE_LABELS = {
 
 @collector_paused()
 def read_cluster(api: ApiClient) -> Cluster:
-    builder = _Builder()
-    builder.add_all("Node", map(_with_status, api.items("/api/v1/nodes")))
-    builder.add_all("Pod", api.items("/api/v1/pods"))
+    reader = ObjectReader()
+    return assembled(api, lambda kind, path: (reader.read_live(kind, path, raw) for raw in api.items(path)))
+
+
+def assembled(api: ApiClient, listing: Callable[[str, str], Iterable[Any]]) -> Cluster:
+    """`listing` takes a kind and its path, and gives what `ObjectReader` keeps of each object."""
+    cluster = Cluster()
+
+    def add(kind: str, path: str, optional: bool = False) -> None:
+        try:
+            _add(cluster, kind, listing(kind, path))
+        except ApiError as error:
+            # Roles made for 0.1.0 do not allow these lists. The pods that need them are then named as not modelled.
+            if not optional or error.status not in (403, 404):
+                raise
+
+    add("Node", "/api/v1/nodes")
+    add("Pod", "/api/v1/pods")
     policy = "policy/v1" if api.find("/apis/policy/v1") else "policy/v1beta1"
-    budgets = api.items(f"/apis/{policy}/poddisruptionbudgets")
-    builder.add_all("PodDisruptionBudget", ({**budget, "apiVersion": policy} for budget in budgets))
-    pods = builder.cluster.pods
-    rules = {pod.rules for pod in pods}
+    add("PodDisruptionBudget", f"/apis/{policy}/poddisruptionbudgets")
+    rules = {pod.rules for pod in cluster.pods}
     ephemeral = any(each.ephemeral_volumes for each in rules)
-    if ephemeral or any(pod.claims for pod in pods):
-        builder.add_all("PersistentVolumeClaim", api.items("/api/v1/persistentvolumeclaims"))
-        builder.add_all("PersistentVolume", api.items("/api/v1/persistentvolumes"))
+    if ephemeral or any(pod.claims for pod in cluster.pods):
+        add("PersistentVolumeClaim", "/api/v1/persistentvolumeclaims")
+        add("PersistentVolume", "/api/v1/persistentvolumes")
     if any(term.namespace_selector for each in rules for term in each.affinity + each.anti_affinity):
-        builder.add_all("Namespace", api.items("/api/v1/namespaces"))
+        add("Namespace", "/api/v1/namespaces")
     if ephemeral:
-        builder.add_all("StorageClass", _if_permitted(api, "/apis/storage.k8s.io/v1/storageclasses"))
+        add("StorageClass", "/apis/storage.k8s.io/v1/storageclasses", optional=True)
     if any(each.runtime_class for each in rules):
-        builder.add_all("RuntimeClass", _if_permitted(api, "/apis/node.k8s.io/v1/runtimeclasses"))
-    return builder.cluster
+        add("RuntimeClass", "/apis/node.k8s.io/v1/runtimeclasses", optional=True)
+    return cluster
 
 
 def cluster_of_nodes(nodes: Iterable[Json]) -> Cluster:
     """As the API server lists them, and with no pods."""
-    builder = _Builder()
-    builder.add_all("Node", map(_with_status, nodes))
-    return builder.cluster
-
-
-def _if_permitted(api: ApiClient, path: str) -> list[Json]:
-    """Roles made for 0.1.0 do not allow these lists. The pods that need them are then named as not modelled."""
-    try:
-        return list(api.items(path))
-    except ApiError as error:
-        if error.status not in (403, 404):
-            raise
-        return []
+    return cluster_from_objects({**_with_status(raw), "kind": "Node"} for raw in nodes)
 
 
 @collector_paused()
 def cluster_from_objects(objects: Iterable[Json]) -> Cluster:
     """Each object names its `kind`. Kinds that do not matter are passed over."""
-    builder = _Builder()
-    for raw in objects:
-        builder.add(raw.get("kind", ""), raw)
-    return builder.cluster
+    cluster, reader = Cluster(), ObjectReader()
+    for kind, alike in groupby(objects, lambda raw: raw.get("kind", "")):
+        _add(cluster, kind, map(partial(reader.read, kind), alike))
+    return cluster
 
 
 @collector_paused()
 def read_cluster_file(path: str | os.PathLike[str]) -> Cluster:
-    builder = _Builder()
+    cluster, reader = Cluster(), ObjectReader()
     seen: set[tuple[str, str, str]] = set()
     for place, kind, raw in objects_in_file(path):
         if flaw := first_flaw(kind, raw):
@@ -106,10 +109,10 @@ def read_cluster_file(path: str | os.PathLike[str]) -> Cluster:
             if identity in seen:
                 raise _broken(f"{place}: {_title(kind, raw)} is listed twice")
             seen.add(identity)
-        builder.add(kind, raw)
-    if not builder.cluster.nodes:
+        _add(cluster, kind, [reader.read(kind, raw)])
+    if not cluster.nodes:
         raise _broken(f"{path} holds no Node")
-    return builder.cluster
+    return cluster
 
 
 def objects_in_file(path: str | os.PathLike[str]) -> Iterator[tuple[str, str, Json]]:
@@ -119,46 +122,56 @@ def objects_in_file(path: str | os.PathLike[str]) -> Iterator[tuple[str, str, Js
         yield from _objects(document, f"{path}, document {number}" if len(documents) > 1 else str(path))
 
 
-class _Builder:
+class ObjectReader:
+    """Keeps of each object the little that planning needs; None if that is nothing."""
+
     def __init__(self) -> None:
-        self.cluster = Cluster()
         self._pods = PodReader()
 
-    def add_all(self, kind: str, objects: Iterable[Json]) -> None:
-        for raw in objects:
-            self.add(kind, raw)
+    def read_live(self, kind: str, path: str, raw: Json) -> Any:
+        if kind == "Node":
+            raw = _with_status(raw)
+        elif kind == "PodDisruptionBudget":
+            raw = {
+                **raw,
+                "apiVersion": path.removeprefix("/apis/").rpartition("/")[0],
+            }  # The items of a list have none.
+        return self.read(kind, raw)
 
-    def add(self, kind: str, raw: Json) -> None:
+    def read(self, kind: str, raw: Json) -> Any:
         try:
-            self._add(kind, raw)
+            return self._pods.read(raw) if kind == "Pod" else _READERS[kind](raw) if kind in _READERS else None
         except (CpuManagerError, AttributeError, KeyError, TypeError, ValueError):
             # Checking every object first would double the time that a large cluster takes.
             if flaw := first_flaw(kind, raw):
                 raise _broken(f"{_title(kind, raw)}: {flaw}") from None
             raise
 
-    def _add(self, kind: str, raw: Json) -> None:
-        cluster = self.cluster
-        if kind == "Pod":
-            if pod := self._pods.read(raw):
-                cluster.pods.append(pod)
-        elif kind == "Node":
-            cluster.nodes[raw["metadata"]["name"]] = _node(raw)
-        elif kind == "PodDisruptionBudget":
-            cluster.budgets.append(_budget(raw))
-        elif kind == "PersistentVolumeClaim":
-            claim = (raw["metadata"].get("namespace") or "default", raw["metadata"]["name"])
-            cluster.claims[claim] = (raw.get("spec") or {}).get("volumeName") or ""
-        elif kind == "PersistentVolume":
-            terms = cluster.volumes[raw["metadata"]["name"]] = _volume_terms(raw)
-            if name := (raw.get("spec") or {}).get("storageClassName"):
-                cluster.volumes_have_topology[name] = cluster.volumes_have_topology.get(name) or terms != ((),)
-        elif kind == "StorageClass":
-            cluster.storage_classes[raw["metadata"]["name"]] = _storage_class(raw)
-        elif kind == "RuntimeClass":
-            cluster.runtime_overheads[raw["metadata"]["name"]] = amounts((raw.get("overhead") or {}).get("podFixed"))
-        elif kind == "Namespace":
-            cluster.namespaces[raw["metadata"]["name"]] = raw["metadata"].get("labels") or {}
+
+def _add(cluster: Cluster, kind: str, kept: Iterable[Any]) -> None:
+    if kind == "Pod":
+        cluster.pods += filter(None, kept)
+    elif kind == "Node":
+        cluster.nodes.update((node.name, node) for node in kept)
+    elif kind == "PodDisruptionBudget":
+        cluster.budgets += kept
+    elif kind == "PersistentVolume":
+        for name, terms, storage_class in kept:
+            cluster.volumes[name] = terms
+            if storage_class:
+                tied = cluster.volumes_have_topology
+                tied[storage_class] = tied.get(storage_class) or terms != ((),)
+    elif kind in _KEPT_IN:
+        getattr(cluster, _KEPT_IN[kind]).update(kept)
+
+
+def _claim(raw: Json) -> tuple[tuple[str, str], str]:
+    metadata = raw["metadata"]
+    return (metadata.get("namespace") or "default", metadata["name"]), (raw.get("spec") or {}).get("volumeName") or ""
+
+
+def _volume(raw: Json) -> tuple[str, NodeTerms, str | None]:
+    return raw["metadata"]["name"], _volume_terms(raw), (raw.get("spec") or {}).get("storageClassName")
 
 
 def _with_status(raw: Json) -> Json:
@@ -243,6 +256,23 @@ def _volume_terms(raw: Json) -> NodeTerms:
     unlabelled = tuple(Requirement(key, "DoesNotExist", ()) for key in sorted(set(_PLACE_LABELS.values())))
     terms = node_terms(((raw.get("spec") or {}).get("nodeAffinity") or {}).get("required"))
     return tuple(term + place for term in terms for place in (places, unlabelled)) if places else terms
+
+
+_READERS: dict[str, Callable[[Json], Any]] = {
+    "Node": _node,
+    "PodDisruptionBudget": _budget,
+    "PersistentVolumeClaim": _claim,
+    "PersistentVolume": _volume,
+    "StorageClass": lambda raw: (raw["metadata"]["name"], _storage_class(raw)),
+    "RuntimeClass": lambda raw: (raw["metadata"]["name"], amounts((raw.get("overhead") or {}).get("podFixed"))),
+    "Namespace": lambda raw: (raw["metadata"]["name"], raw["metadata"].get("labels") or {}),
+}
+_KEPT_IN = {
+    "PersistentVolumeClaim": "claims",
+    "StorageClass": "storage_classes",
+    "RuntimeClass": "runtime_overheads",
+    "Namespace": "namespaces",
+}
 
 
 def _documents(path: Path) -> list[Any]:

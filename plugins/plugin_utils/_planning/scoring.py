@@ -1,49 +1,80 @@
-"""The default scheduler's scores for a pod's preferences, with its default weights."""
+"""The default scheduler's scores for a pod's preferences, with its default weights.
+
+Few nodes differ in them, so nodes are scored in sets.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
+from .nodesets import NodeSet, Tally
 from .pod_classes import PodCounter, Preferences
 
-Counts = Mapping[PodCounter, Mapping[Hashable, int]]
+ByValue = dict[float, NodeSet]
 
 
-def preference_scores(preferences: Preferences, nodes: Sequence[int], counts: Counts) -> list[int]:
-    weighted = []
-    if preferences.nodes:
-        liked = [sum(weight for weight, chosen in preferences.nodes if chosen >> node & 1) for node in nodes]
-        weighted.append([2 * score for score in _scaled(liked, 0)])
-    if preferences.prefer_no_schedule:
-        taints = [sum(tainted >> node & 1 for tainted in preferences.prefer_no_schedule) for node in nodes]
-        weighted.append([-3 * score for score in _scaled(taints, 0)])
-    if preferences.pods:
-        near = [sum(weight * _count(counts, counter, node) for weight, counter in preferences.pods) for node in nodes]
-        weighted.append([2 * score for score in _scaled(near, min(near))])
+def preference_scores(preferences: Preferences, nodes: NodeSet, tallies: Mapping[PodCounter, Tally]) -> ByValue:
+    scores: ByValue = {0: nodes}
     if preferences.spreads:
-        weighted.append([2 * score for score in _spread_scores(preferences, nodes, counts)])
-    return [sum(scores) for scores in zip(*weighted, strict=True)] or [0] * len(nodes)
+        scores = _spread_scores(preferences, nodes, tallies)
+    if preferences.nodes:
+        liked = _summed(nodes, ([(weight, chosen)] for weight, chosen in preferences.nodes))
+        scores = _added(scores, _scaled(liked, 0, 2))
+    if preferences.prefer_no_schedule:
+        taints = _summed(nodes, ([(1, tainted)] for tainted in preferences.prefer_no_schedule))
+        scores = _added(scores, _scaled(taints, 0, -3))
+    if preferences.pods:
+        terms = (
+            [(weight * count, those) for count, those in tallies[counter].by_count().items()]
+            for weight, counter in preferences.pods
+        )
+        near = _summed(nodes, terms)
+        scores = _added(scores, _scaled(near, min(near), 2))
+    return scores
 
 
-def _spread_scores(preferences: Preferences, nodes: Sequence[int], counts: Counts) -> list[int]:
-    crowding = [0.0] * len(nodes)
+def _spread_scores(preferences: Preferences, nodes: NodeSet, tallies: Mapping[PodCounter, Tally]) -> ByValue:
+    crowding: ByValue = {0: nodes}
     for max_skew, counter in preferences.spreads:
-        domains = [counter.domains.of_node[node] for node in nodes]
-        weight = math.log(len(set(domains)) + 2)
-        counted = counts[counter]
-        for position, domain in enumerate(domains):
-            if domain is not None:
-                crowding[position] += counted.get(domain, 0) * weight + max_skew - 1
-    rounded = [round(value) for value in crowding]
-    most, least = max(rounded), min(rounded)
-    return [100 * (most + least - value) // most if most else 100 for value in rounded]
+        domains = counter.domains
+        inside = nodes & domains.all
+        present = (
+            inside.bit_count() if domains.one_node_each else len([*filter(inside.__and__, domains.nodes.values())])
+        )
+        weight = math.log(present + (inside != nodes) + 2)
+        by_count = tallies[counter].by_count()
+        crowding = _added(crowding, [(count * weight + max_skew - 1, those) for count, those in by_count.items()])
+    most, least = round(max(crowding)), round(min(crowding))
+    scores: ByValue = {}
+    for value, those in crowding.items():
+        score = 2 * (100 * (most + least - round(value)) // most) if most else 200
+        scores[score] = scores.get(score, 0) | those
+    return scores
 
 
-def _count(counts: Counts, counter: PodCounter, node: int) -> int:
-    return counts[counter].get(counter.domains.of_node[node], 0)
+def _added(values: ByValue, more: Sequence[tuple[float, NodeSet]]) -> ByValue:
+    """No node is in two sets of `more`. One that is in none keeps its value."""
+    sums: ByValue = {}
+    for value, rest in values.items():
+        for addend, those in more:
+            if both := rest & those:
+                total = value + addend
+                sums[total] = sums.get(total, 0) | both
+                if not (rest := rest ^ both):
+                    break
+        else:
+            sums[value] = sums.get(value, 0) | rest
+    return sums
 
 
-def _scaled(values: list[int], floor: int) -> list[int]:
+def _summed(nodes: NodeSet, terms: Iterable[Sequence[tuple[float, NodeSet]]]) -> ByValue:
+    values: ByValue = {0: nodes}
+    for term in terms:
+        values = _added(values, term)
+    return values
+
+
+def _scaled(values: ByValue, floor: float, weight: int) -> list[tuple[float, NodeSet]]:
     span = max(values) - floor
-    return [100 * (value - floor) // span if span else 0 for value in values]
+    return [(weight * (100 * (value - floor) // span), those) for value, those in values.items() if span]

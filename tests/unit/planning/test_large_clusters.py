@@ -155,7 +155,7 @@ def test_a_pod_that_is_confined_to_a_few_nodes_may_lose_its_place_in_an_empty_cl
 
 
 def test_a_cluster_with_room_to_spare_is_planned_without_scoring(monkeypatch):
-    monkeypatch.setattr(NodeResources, "scores", lambda *_: pytest.fail("a node was scored"))
+    monkeypatch.setattr(NodeResources, "score", lambda *_: pytest.fail("a node was scored"))
     names = [f"n{number:03}" for number in range(NODES)]
     objects = [*map(node, names), *(pod(f"web-{name}", name, "1") for name in names)]
     assert plan(objects, dict.fromkeys(names, 3000)).verdict == "fits"

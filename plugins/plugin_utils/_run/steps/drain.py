@@ -15,11 +15,10 @@ from ..._cluster.waiting import ticking
 from ..._common.errors import CpuManagerError
 from ..._common.findings import Code, Finding
 from ..._common.wording import some
-from ..._fleet.capacity import accept_capacity, drain_options, live_cluster, plan_options
+from ..._fleet.capacity import accept_capacity, check_live_wave, drain_options, plan_options
 from ..._fleet.context import Context
 from ..._fleet.host import Host
 from ..._fleet.locking import confirm_lock, hold_lock_for
-from ..._planning import check_wave
 from ..._planning.interface import PlanOptions
 from ..failures import UNFINISHED
 from ..hooks import is_cleared, needs_before_drain
@@ -109,7 +108,7 @@ def check_wave_ahead(context: Context, hosts: Sequence[Host]) -> None:
     changes = {name: change for name, change in run.node_changes.items() if name in ahead}
     names = [host.node_name for host in hosts]
     with ticking(context.tick, f"checking wave {number + 1} against the live cluster"):
-        check = check_wave(live_cluster(context), names, changes, _options_before_wave(context, number))
+        check = check_live_wave(context, names, changes, _options_before_wave(context, number))
     findings = check.findings
     remedy = "Run the same command again: it plans from the cluster as it is now."
     if check.verdict == "unknown" and run.capacity and run.capacity.verdict == "fits":

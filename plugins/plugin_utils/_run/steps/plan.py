@@ -20,6 +20,7 @@ from ..._fleet.capacity import (
     pinning_of,
     plan_options,
     require_evictable,
+    watch_cluster,
 )
 from ..._fleet.context import Context
 from ..._fleet.host import Host
@@ -73,7 +74,7 @@ def _plan(context: Context) -> None:
     in_waves = not (platform and platform.plan(context)) and bool(context.hosts("planned"))
     if in_waves:
         take_lock(context, can_stop=True)
-        _plan_waves(context)
+        pods = _plan_waves(context)
     else:
         adopt_dead_lock(context)
     require_any_left(context)
@@ -86,6 +87,8 @@ def _plan(context: Context) -> None:
         by_node = {host.node_name: host.name for host in context.hosts("planned")}
         context.update_run(waves=[[by_node[name] for name in wave.nodes] for wave in capacity.waves])
         context.result["changed"] = context.task.check_mode and bool(by_node)
+        if context.operation.is_playbook and not context.task.check_mode:
+            watch_cluster(context, pods)
     label_converged(context)
     has_news = context.hosts("planned") or (context.hosts("skipped") and not context.operation.is_playbook)
     if has_news and not context.task.check_mode:
@@ -106,7 +109,8 @@ def _settle_hosts(context: Context) -> None:
     context.update_run(platform=platform_of(context, hosts))
 
 
-def _plan_waves(context: Context) -> None:
+def _plan_waves(context: Context) -> int:
+    """Returns the number of pods in the cluster."""
     pending = context.hosts("planned")
     untold = [host for host in pending if all(each.code != UPDATE_OWNER.name for each in host.planned.findings)]
     note_platform_drift(context, [(host, host.planned.after) for host in untold])
@@ -131,6 +135,7 @@ def _plan_waves(context: Context) -> None:
     pinning = [host.node_name for host in context.hosts("planned") if run.node_changes[host.node_name].pinning]
     require_probe_possible(context, pinning)
     accept_capacity(context, findings)
+    return len(cluster.pods)
 
 
 def _plan_capacity(context: Context, cluster: Cluster) -> tuple[Finding, ...]:

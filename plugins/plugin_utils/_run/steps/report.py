@@ -11,6 +11,7 @@ from ..._cluster.waiting import ticking
 from ..._common.errors import CpuManagerError
 from ..._common.findings import Finding, at_least, errors_in
 from ..._common.wording import counted, some
+from ..._fleet import cluster_cache
 from ..._fleet.context import Context
 from ..._fleet.host import Host
 from ..._fleet.locking import release_lock
@@ -31,6 +32,8 @@ DEFAULT_DIRECTORY = "~/.ansible/cpu_manager"
 
 def report(context: Context) -> None:
     run = context.run
+    if run.cluster_cache:
+        cluster_cache.stop(run.cluster_cache)
     names = run.targets or run.platform_nodes or context.records.host_names()
     hosts = [context.host(name) or Host(name) for name in names]
     if run.operation.is_playbook:
