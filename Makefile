@@ -30,8 +30,14 @@ $(COLLECTION):
 	mkdir -p $@
 	ln -s $(addprefix ../../../../../,galaxy.yml meta playbooks plugins roles) $@
 
+.build/importer/.installed: requirements/importer.txt
+	$(PYTHON) -m venv $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) --requirement $<
+	touch $@
+
 lock: setup
-	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate requirements/dev.in -o requirements/dev.txt
+	for name in dev importer; do uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+	  requirements/$$name.in -o requirements/$$name.txt; done
 
 generate: setup
 	python tools/generate.py
@@ -47,8 +53,11 @@ lint: setup
 test-unit: setup
 	pytest -q tests/unit tests/source tests/sequencing tests/stateful tests/promises
 
-test-packaging: setup
+test-packaging: setup .build/importer/.installed
 	pytest -q tests/packaging
+
+test-sanity: setup
+	python -m tools.sanity
 
 test-versions: setup
 	pytest -q tests/versions

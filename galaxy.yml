@@ -1,7 +1,7 @@
 ---
 namespace: nodeops
 name: cpu_manager
-version: 0.1.0
+version: 0.2.0
 readme: README.md
 authors:
   - The nodeops.cpu_manager maintainers
@@ -22,6 +22,8 @@ build_ignore:
   - "*/__pycache__"
   - Makefile
   - benchmarks
+  - changelogs/.*
+  - changelogs/fragments
   - conftest.py
   - molecule
   - pyproject.toml

@@ -8,3 +8,8 @@ notesdir: fragments
 prelude_section_name: release_summary
 trivial_section_name: trivial
 use_fqcn: true
+output:
+  - file: CHANGELOG.md
+    format: md
+    global_toc: false
+    per_release_toc: false

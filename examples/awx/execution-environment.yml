@@ -17,10 +17,10 @@ dependencies:
   # ansible-builder takes the Python packages from the collection's requirements.txt.
   galaxy:
     collections:
-      - name: nodeops-cpu_manager-0.1.0.tar.gz
+      - name: nodeops-cpu_manager-0.2.0.tar.gz
         type: file
 additional_build_files:
-  - src: nodeops-cpu_manager-0.1.0.tar.gz
+  - src: nodeops-cpu_manager-0.2.0.tar.gz
     dest: archives
 additional_build_steps:
   prepend_galaxy:

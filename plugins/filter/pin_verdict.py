@@ -1,3 +1,5 @@
+# Copyright (c) The nodeops.cpu_manager maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The filter `pin_verdict`. Its documentation is in pin_verdict.yml."""
 

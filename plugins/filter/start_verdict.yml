@@ -1,8 +1,10 @@
+# Copyright (c) The nodeops.cpu_manager maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
 ---
 DOCUMENTATION:
   name: start_verdict
-  author: nodeops.cpu_manager maintainers
+  author: nodeops.cpu_manager maintainers (!UNKNOWN)
   version_added: 0.1.0
   short_description: Predict whether a kubelet starts
   description:

@@ -1,3 +1,5 @@
+# Copyright (c) The nodeops.cpu_manager maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
 from __future__ import annotations
 
@@ -8,7 +10,7 @@ description:
   - The roles work out who takes part in each play. This lookup hands that to C(hosts) and C(serial).
   - You need it only to write your own copy of one of the collection's playbooks.
 version_added: 0.1.0
-author: nodeops.cpu_manager maintainers
+author: nodeops.cpu_manager maintainers (!UNKNOWN)
 options:
   _terms:
     description:
@@ -17,7 +19,7 @@ options:
       - V(platform_hosts) gives the hosts that Rancher or OpenShift 4 changes.
       - V(halted) gives whether a step has failed.
       - V(ended_early) gives whether the deadline or the C(stop) playbook has ended the run.
-      - V(hooks) gives the names of the hooks that any host has.
+      - V(hooks) gives the names of the hooks that any host has, and V(hook_files) their files.
       - V(reporters) gives the hosts that failed in a change, or else one host to print the report.
     type: list
     elements: str

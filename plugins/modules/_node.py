@@ -1,4 +1,6 @@
 #!/usr/bin/python
+# Copyright (c) The nodeops.cpu_manager maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
 # A JSONARGS module: the node code needs nothing of Ansible's, and loading that would take longer than a snapshot.
 
@@ -8,10 +10,10 @@ short_description: Run the collection's code on a node (private)
 description:
   - Private to this collection's action plugins. It can change in any release.
 version_added: 0.1.0
-author: nodeops.cpu_manager maintainers
+author: nodeops.cpu_manager maintainers (!UNKNOWN)
 options:
   parcel:
-    description: The code, the name of its handler and the request, as compressed JSON in base64.
+    description: The code, then the name of its handler with the request, each as compressed JSON in base64.
     type: str
     required: true
 """
@@ -84,10 +86,15 @@ def load(name):
     return __import__("%s.%s" % (PACKAGE, name), fromlist=["handle"])
 
 
+def unpacked(text):
+    # type: (str) -> Any
+    return json.loads(zlib.decompress(binascii.a2b_base64(text)).decode("ascii"))
+
+
 def main():
     # type: () -> None
-    parcel = json.loads(zlib.decompress(binascii.a2b_base64(json.loads(ARGUMENTS)["parcel"])).decode("ascii"))
-    sources = {name: text.encode("utf-8") for name, text in parcel["sources"].items()}
+    code, parcel = (unpacked(part) for part in json.loads(ARGUMENTS)["parcel"].split())
+    sources = {name: text.encode("utf-8") for name, text in code.items()}
     package = sys.modules[PACKAGE] = types.ModuleType(PACKAGE)
     package.__dict__.update(__path__=[], SOURCES=sources)
     sys.meta_path.insert(0, Importer(sources))

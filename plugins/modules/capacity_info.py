@@ -1,10 +1,12 @@
+# Copyright (c) The nodeops.cpu_manager maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
 
 DOCUMENTATION = r"""
 module: capacity_info
 short_description: Tell whether every drain can finish and every pod has a place afterwards
 version_added: 0.1.0
-author: nodeops.cpu_manager maintainers
+author: nodeops.cpu_manager maintainers (!UNKNOWN)
 description:
   - Plans the waves of a rollout and simulates them pod by pod, with each node as it will be after the change.
   - Runs on the controller, against the API server or against a file. It changes nothing.

@@ -1,3 +1,5 @@
+# Copyright (c) The nodeops.cpu_manager maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
 DOCUMENTATION = r"""
 module: cpu_manager_state
@@ -8,7 +10,7 @@ description:
   - It fails if the configuration is fatal and the state is not, because a reset cannot help then.
   - The results describe the files as they were found.
 version_added: 0.1.0
-author: nodeops.cpu_manager maintainers
+author: nodeops.cpu_manager maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - nodeops.cpu_manager.attributes
   - nodeops.cpu_manager.node

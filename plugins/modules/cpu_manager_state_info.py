@@ -1,3 +1,5 @@
+# Copyright (c) The nodeops.cpu_manager maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
 DOCUMENTATION = r"""
 module: cpu_manager_state_info
@@ -6,7 +8,7 @@ description:
   - Reads C(cpu_manager_state) and C(memory_manager_state), and says whether the kubelet would accept them.
   - Each option that is left out is discovered on the node.
 version_added: 0.1.0
-author: nodeops.cpu_manager maintainers
+author: nodeops.cpu_manager maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - nodeops.cpu_manager.attributes.info
   - nodeops.cpu_manager.node

@@ -1,3 +1,5 @@
+# Copyright (c) The nodeops.cpu_manager maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
 DOCUMENTATION = r"""
 module: kubelet_apply
@@ -9,7 +11,7 @@ description:
   - A kubelet that already runs with these settings is not touched.
   - It does not drain the node. The role C(nodeops.cpu_manager.node) does.
 version_added: 0.1.0
-author: nodeops.cpu_manager maintainers
+author: nodeops.cpu_manager maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - nodeops.cpu_manager.attributes
   - nodeops.cpu_manager.permissions

@@ -1,3 +1,5 @@
+# Copyright (c) The nodeops.cpu_manager maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
 DOCUMENTATION = r"""
 module: kubelet_args
@@ -7,7 +9,7 @@ description:
   - Files keep their comments, other settings, owner, mode, SELinux label and symlinks. The diff shows settings only.
   - It neither restarts the kubelet nor touches its state. M(nodeops.cpu_manager.kubelet_apply) does all three safely.
 version_added: 0.1.0
-author: nodeops.cpu_manager maintainers
+author: nodeops.cpu_manager maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - nodeops.cpu_manager.attributes
   - nodeops.cpu_manager.permissions

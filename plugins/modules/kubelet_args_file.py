@@ -1,10 +1,12 @@
+# Copyright (c) The nodeops.cpu_manager maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
 
 DOCUMENTATION = r"""
 module: kubelet_args_file
 short_description: Patch the kubelet's CPU manager settings in one file
 version_added: 0.1.0
-author: nodeops.cpu_manager maintainers
+author: nodeops.cpu_manager maintainers (!UNKNOWN)
 description:
   - Changes kubelet settings in one named file, and keeps its comments, order, line endings, owner, mode and symlinks.
   - Needs no kubelet on the host, so it also suits C(cluster.yml) on the controller and images that are being built.

@@ -1,3 +1,5 @@
+# Copyright (c) The nodeops.cpu_manager maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
 DOCUMENTATION = r"""
 module: kubelet_info
@@ -6,7 +8,7 @@ description:
   - Finds the kubelet from its unit, container and process, and reads its flags, files, state and CPUs in one visit.
   - With O(settings) or O(kubelet_version), the verdict is about that case, with the state files as they are.
 version_added: 0.1.0
-author: nodeops.cpu_manager maintainers
+author: nodeops.cpu_manager maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - nodeops.cpu_manager.attributes.info
   - nodeops.cpu_manager.node

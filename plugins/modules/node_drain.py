@@ -1,10 +1,12 @@
+# Copyright (c) The nodeops.cpu_manager maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
 
 DOCUMENTATION = r"""
 module: node_drain
 short_description: Cordon, drain or release a Kubernetes node
 version_added: 0.1.0
-author: nodeops.cpu_manager maintainers
+author: nodeops.cpu_manager maintainers (!UNKNOWN)
 description:
   - Drains as C(kubectl drain --ignore-daemonsets) does. Evictions run concurrently, disruption budgets are retried
     until one deadline, and pods are tracked by UID.

@@ -1,10 +1,12 @@
+# Copyright (c) The nodeops.cpu_manager maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
 
 DOCUMENTATION = r"""
 module: node_verify
 short_description: Prove that a node's kubelet and pods work after a change
 version_added: 0.1.0
-author: nodeops.cpu_manager maintainers
+author: nodeops.cpu_manager maintainers (!UNKNOWN)
 description:
   - A Node stays Ready while its kubelet crash-loops. This module waits for a Ready heartbeat newer than the restart,
     the expected live configuration and allocatable CPU, running static pods, and the other pods.

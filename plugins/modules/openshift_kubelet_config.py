@@ -1,10 +1,12 @@
+# Copyright (c) The nodeops.cpu_manager maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
 
 DOCUMENTATION = r"""
 module: openshift_kubelet_config
 short_description: Give an OpenShift 4 pool kubelet settings
 version_added: 0.1.0
-author: nodeops.cpu_manager maintainers
+author: nodeops.cpu_manager maintainers (!UNKNOWN)
 description:
   - Patches the KubeletConfig that wins for a MachineConfigPool. If there is none, or it is ARO's or serves another
     pool too, creates one that carries all that the pool has today, because the operator does not merge KubeletConfigs.

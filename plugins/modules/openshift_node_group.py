@@ -1,10 +1,12 @@
+# Copyright (c) The nodeops.cpu_manager maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
 
 DOCUMENTATION = r"""
 module: openshift_node_group
 short_description: Derive an OpenShift 3 node group with other kubelet settings
 version_added: 0.1.0
-author: nodeops.cpu_manager maintainers
+author: nodeops.cpu_manager maintainers (!UNKNOWN)
 description:
   - Copies a node group of OpenShift 3.10 or 3.11, a ConfigMap in C(openshift-node), with patched C(kubeletArguments).
   - Never edits a group that exists. The sync pods would restart all its kubelets within three minutes, undrained

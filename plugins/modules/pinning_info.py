@@ -1,3 +1,5 @@
+# Copyright (c) The nodeops.cpu_manager maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
 DOCUMENTATION = r"""
 module: pinning_info
@@ -7,7 +9,7 @@ description:
   - It reads the task's host, and answers for that host's Node. Pods on other nodes are left out.
   - A pod that is not pinned is an answer. A name or selector that matches no pod in the cluster is an error.
 version_added: 0.2.0
-author: nodeops.cpu_manager maintainers
+author: nodeops.cpu_manager maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - nodeops.cpu_manager.attributes.info
   - nodeops.cpu_manager.cluster

@@ -1,10 +1,12 @@
+# Copyright (c) The nodeops.cpu_manager maintainers
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 # SPDX-License-Identifier: GPL-3.0-or-later
 
 DOCUMENTATION = r"""
 module: rancher_kubelet_args
 short_description: Patch the kubelet arguments of an RKE1 cluster that Rancher manages
 version_added: 0.1.0
-author: nodeops.cpu_manager maintainers
+author: nodeops.cpu_manager maintainers (!UNKNOWN)
 description:
   - Changes C(services.kubelet.extraArgs) in the cluster's object in Rancher, and in the same write has Rancher drain
     and change one node at a time. Rancher then changes every node of the cluster; the module does not wait for it.

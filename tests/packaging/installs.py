@@ -16,16 +16,20 @@ def run(*command: str | Path, cwd: Path = CHECKOUT, collections: Path | None = N
     return done.stdout
 
 
-def build(directory: Path) -> Path:
-    run("ansible-galaxy", "collection", "build", "--output-path", directory)
+def copy_of_checkout(directory: Path) -> Path:
+    """As it is now, committed or not."""
+    return shutil.copytree(CHECKOUT, directory / "cpu_manager", ignore=shutil.ignore_patterns(".*", "__pycache__"))
+
+
+def build(directory: Path, source: Path = CHECKOUT) -> Path:
+    run("ansible-galaxy", "collection", "build", "--output-path", directory, cwd=source)
     (archive,) = directory.glob("nodeops-cpu_manager-*.tar.gz")
     return archive
 
 
 def git_url(directory: Path) -> str:
-    """Of a new repository that holds the checkout as it is now, committed or not."""
-    repository = directory / "cpu_manager"
-    shutil.copytree(CHECKOUT, repository, ignore=shutil.ignore_patterns(".*", "__pycache__"))
+    """Of a new repository that holds the checkout."""
+    repository = copy_of_checkout(directory)
     git = ("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgSign=false")
     for arguments in (("init", "--initial-branch=main"), ("add", "--all"), ("commit", "--message=Test")):
         run(*git, *arguments, cwd=repository)

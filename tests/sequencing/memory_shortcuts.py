@@ -1,7 +1,6 @@
 """Spares runs in memory the work that has no bearing on the order of steps, and that other tests cover."""
 
 import contextlib
-import functools
 import importlib
 import pickle
 from concurrent.futures import Executor, Future
@@ -49,7 +48,6 @@ _REPLACEMENTS = {
     ("_cluster.client", "ThreadPoolExecutor"): lambda real: _OneAfterAnother,
     ("_cluster.waiting", "ThreadPoolExecutor"): lambda real: _Never,
     ("_planning.findings", "_MOST_TRIALS"): lambda real: 3,
-    ("_formats.documents", "_parse"): functools.cache,
     ("_fleet.context", "read_variables"): _remembering,
     ("_node.reading", "predict_start"): _remembering,
 }

@@ -3,7 +3,6 @@
 from __future__ import absolute_import, division, print_function
 
 import json
-import socket
 import struct
 
 from . import processes
@@ -39,6 +38,8 @@ def is_running():
 def call(method, path, body=None, missing_ok=False):
     # type: (str, str, Any, bool) -> bytes | None
     """Without a version in the path, every engine answers in its own newest."""
+    import socket
+
     http = _http()
     connection = http.HTTPConnection("docker")
     try:

@@ -7,7 +7,6 @@ import errno
 import fcntl
 import json
 import os
-import shutil
 import time
 
 from . import origin, processes
@@ -235,6 +234,8 @@ class Journal(object):
 
     def prune(self):
         # type: () -> None
+        import shutil  # late, since it loads three compressors that a snapshot has no use for
+
         records = self.records()
         last_change = self.last_change()
         keep = {record.directory for record in records[-KEPT_RECORDS:] + [last_change] if record}

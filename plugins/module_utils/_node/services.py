@@ -1,37 +1,55 @@
-"""The things that a transaction can control, by the `kind` that the controller names."""
+"""The things that a transaction can control, by the `kind` that the controller names.
+
+Each is imported at its first use: this code is compiled at every visit, and most nodes need few of them.
+"""
 
 from __future__ import absolute_import, division, print_function
 
-from . import kubelet_container, watcher
-from .confinement import ConfinementSwitch
-from .kernel_values import KernelValueSwitch
-from .systemd import SystemdService
+import importlib
+import os
+
+from . import docker
+from .journal import DIRECTORY
 
 MYPY = False
 if MYPY:
     from typing import Any
 
 # A service runs the kubelet; see SystemdService for the methods.
-_SERVICES = {"systemd": SystemdService, "docker": kubelet_container.DockerService}  # type: dict[str, Any]
+_SERVICES = {"systemd": "systemd.SystemdService", "docker": "kubelet_container.DockerService"}
 
 # A switch is a change that is not a file. `apply()` and `revert()` run while the kubelet is stopped, and can be
 # repeated. `check()` runs before the kubelet is stopped, and `finish()` once the change is committed.
 # One with `follows_files` is reverted after the files are back, and any other before.
 _SWITCHES = {
-    "kernel_value": KernelValueSwitch,
-    "container": kubelet_container.ArgumentsSwitch,
-    "confinement": ConfinementSwitch,
-}  # type: dict[str, Any]
+    "kernel_value": "kernel_values.KernelValueSwitch",
+    "container": "kubelet_container.ArgumentsSwitch",
+    "confinement": "confinement.ConfinementSwitch",
+}
+WATCHER_HOME = os.path.join(DIRECTORY, "watcher")
 
-# Further parts of a snapshot, by key. Each function takes the snapshot's Reader.
-SECTIONS = {"kubelet_container": kubelet_container.describe, "watcher": watcher.describe}  # type: dict[str, Any]
+
+def load(name):
+    # type: (str) -> Any
+    """`name` is MODULE.MEMBER, in this package."""
+    module, _, member = name.partition(".")
+    return getattr(importlib.import_module("%s.%s" % (__name__.rpartition(".")[0], module)), member)
 
 
 def service_for(spec):
     # type: (dict[str, Any]) -> Any
-    return _SERVICES[spec["kind"]](spec)
+    return load(_SERVICES[spec["kind"]])(spec)
 
 
 def switch_for(spec):
     # type: (dict[str, Any]) -> Any
-    return _SWITCHES[spec["kind"]](spec)
+    return load(_SWITCHES[spec["kind"]])(spec)
+
+
+def sections(reader):
+    # type: (Any) -> dict[str, Any]
+    """The parts of a snapshot that only a node under RKE has."""
+    return {
+        "kubelet_container": load("kubelet_container.describe")(reader) if docker.is_running() else None,
+        "watcher": load("watcher.describe")(reader) if os.path.isdir(WATCHER_HOME) else None,
+    }

@@ -9,18 +9,15 @@ from __future__ import absolute_import, division, print_function
 import glob
 import os
 import re
-import socket
 import time
 
-from . import kernel_values, processes, systemd
+from . import kernel_values, processes, services, systemd
 from .commands import run
 from .containers import read_containers, read_pod_names
 from .errors import NodeError
 from .files import decode, digest, list_directory, native, read_bytes, read_end, read_kernel_value
 from .hardware import expand, read_hardware
 from .journal import Journal, boot_id
-from .neighbours import read_neighbours
-from .services import SECTIONS
 from .watch import socket_stamp
 
 MYPY = False
@@ -62,13 +59,13 @@ def handle(request):
     for path in history["backups"]:
         reader.read(path)
 
-    sections = {name: read(reader) for name, read in SECTIONS.items()}
+    sections = services.sections(reader)
     in_container = kubelets and (sections["kubelet_container"] or {}).get("running")
     versions_by_file = dict(request.get("known_versions") or {})
     core = {
         "now": time.time(),
         "root": os.geteuid() == 0,
-        "hostname": socket.gethostname(),
+        "hostname": os.uname()[1],
         "boot_id": boot_id(),
         "machine_id": read_kernel_value("/etc/machine-id"),
         "hardware": read_hardware(),
@@ -88,11 +85,9 @@ def handle(request):
         "journal": history,
     }
     if request.get("neighbours_seconds"):
-        sections["neighbours"] = read_neighbours(request["neighbours_seconds"])
+        sections["neighbours"] = services.load("neighbours.read_neighbours")(request["neighbours_seconds"])
     if any(os.path.exists(path) for path in request.get("isolation_if", ())):
-        from . import isolation  # here, since compiling it would slow down every other visit
-
-        sections["isolation"] = isolation.describe()
+        sections["isolation"] = services.load("isolation.describe")()
     return dict(core, **sections)
 
 

@@ -4,7 +4,6 @@ from __future__ import absolute_import, division, print_function
 
 import os
 import re
-import socket
 
 from . import processes
 from .commands import run
@@ -89,7 +88,7 @@ def unit_files(properties):
 def specifiers(unit):
     # type: (str) -> dict[str, str]
     """What %N and the like stand for in this unit's files, by letter."""
-    name, host = unit.rpartition(".")[0], socket.gethostname()
+    name, host = unit.rpartition(".")[0], os.uname()[1]
     prefix, _, instance = name.partition("@")
     of_unit = dict(_FIXED_SPECIFIERS, n=unit, N=name, p=prefix, i=instance, j=prefix.rpartition("-")[2])
     return dict(of_unit, H=host, l=host.partition(".")[0], m=read_kernel_value("/etc/machine-id"))

@@ -16,13 +16,13 @@ from . import docker, kubelet_container, processes, watch
 from .errors import NodeError
 from .files import decode, digest, make_directories, native, read_bytes, remove, write_atomically
 from .jobs import Job
-from .journal import DIRECTORY, Journal
+from .journal import Journal
+from .services import WATCHER_HOME as HOME
 
 MYPY = False
 if MYPY:
     from typing import Any
 
-HOME = os.path.join(DIRECTORY, "watcher")
 VERSION = 1
 _POLL_SECONDS = 0.2
 _LAUNCH_SECONDS = 60

@@ -35,6 +35,13 @@ def plain(value: Any) -> Any:
     return str(value)
 
 
+def _packed(value: Any) -> str:
+    return base64.b64encode(zlib.compress(json.dumps(value).encode())).decode()
+
+
+_NODE_CODE = _packed({name: source.decode() for name, source in own_code.sources().items()})
+
+
 class Action(ActionBase):
     """Subclasses give `argument_spec` and `perform`."""
 
@@ -101,10 +108,8 @@ class Action(ActionBase):
 
     def call_node(self, handler: str, **request: Any) -> dict[str, Any]:
         """Run `handle` of that file of the node code on the host. Its answer holds file text, so it is never logged."""
-        sources = {name: source.decode() for name, source in own_code.sources().items()}
         # One opaque string: Ansible would otherwise mask, template or replace parts of it.
-        parcel = json.dumps({"sources": sources, "handler": handler, "request": request})
-        payload = {"parcel": base64.b64encode(zlib.compress(parcel.encode(), 1)).decode()}
+        payload = {"parcel": f"{_NODE_CODE} {_packed({'handler': handler, 'request': request})}"}
         try:
             with self._unlogged():
                 answer = self._execute_module("nodeops.cpu_manager._node", payload, task_vars=self.task_vars)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,6 +27,7 @@ from .base import Action, plain
 # Ansible imports this file before it forks, so every task shares this store and finds the imports done.
 _WORLD = World(shared_store(), SYSTEM_CLOCK, connect, all_flavors(), all_platforms())
 _CONTROLLER_PID = os.getpid()
+declared_variables()  # it imports the host settings
 
 
 class StepAction(Action):
@@ -35,6 +37,7 @@ class StepAction(Action):
     }
 
     def perform(self, options: dict[str, Any]) -> dict[str, Any]:
+        gc.freeze()  # a collection would touch, and so copy, every page that this fork shares with Ansible
         with _catching_task_timeout(), self._without_blank_extra_variables():
             result = run_step(options["step"], options["options"], self, _WORLD)
         if result.error_line:

@@ -206,7 +206,7 @@ def _with_host_settings(before: Reading, edit: Edit, wanted: Wanted, changes_cpu
             if not wanted.urgent or setting.name in wanted.host:
                 raise
             own = Edit(findings=tuple(replace(each, severity="warning") for each in error.findings()))
-        edit, node = edit + own, node.edited(own) if own.texts or own.overrides else node
+        edit, node = edit + own, node.edited(own)
     return edit
 
 

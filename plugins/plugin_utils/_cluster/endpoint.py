@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import ssl
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -57,6 +58,6 @@ def invalid(message: str, remedy: str) -> CpuManagerError:
 def missing_package(purpose: str, package: str) -> CpuManagerError:
     return CpuManagerError(
         f"{purpose} needs the Python package `{package}` on the controller.",
-        f"Install it for the Python that runs Ansible: pip install {package}.",
+        f"Install it for the Python that runs Ansible: `{sys.executable} -m pip install {package}`.",
         NO_LIBRARY,
     )

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import TypeVar
 
 from .findings import Code, Finding
+
+Value = TypeVar("Value")
 
 BAD_INPUT = Code("bad_input", "error", "An option or variable has a name or value that cannot be used.")
 
@@ -36,3 +39,10 @@ class Refused(CpuManagerError):
 
     def findings(self, node: str | None = None) -> list[Finding]:
         return [reason.on(reason.node or node) for reason in self.reasons]
+
+
+def present(value: Value | None) -> Value:
+    """For what our own code has made sure of. Its absence is a bug."""
+    if value is None:
+        raise RuntimeError("A value that must be there is missing.")
+    return value

@@ -29,7 +29,10 @@ NOT_WATCHED = Code(
 
 
 def pinning_of(reading: Reading) -> Pinning | None:
-    if reading.without_state().verdict.reserved_cpus is None:
+    if reading.settings.get("cpuManagerPolicy") != "static":
+        return None
+    # A state that stops the kubelet may hide its reservation.
+    if reading.verdict.reserved_cpus is None and reading.without_state().verdict.reserved_cpus is None:
         return None
     return Pinning(rules_of(reading.effective, reading.snapshot.machine))
 

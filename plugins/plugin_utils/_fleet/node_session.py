@@ -13,7 +13,7 @@ from .._change.host_load import LOAD_PROBE
 from .._change.plan import Change
 from .._change.transaction import apply_request, reset_request
 from .._common.clock import SYSTEM_CLOCK, Clock
-from .._common.errors import CpuManagerError
+from .._common.errors import CpuManagerError, present
 from .._common.findings import Code
 from .._host import all_host_settings
 from .._node import calls
@@ -138,8 +138,7 @@ class NodeSession:
             try:
                 with self.connection.showing_progress("restarting the kubelet"):
                     answer = calls.run_transaction(self.connection, request, afterwards)
-                assert answer["snapshot"]  # it was asked for
-                return Outcome(answer["record"], reading.on(Snapshot(answer["snapshot"])))
+                return Outcome(answer["record"], reading.on(Snapshot(present(answer["snapshot"]))))
             except CpuManagerError as error:
                 deadline = deadline or self.clock.monotonic() + self.timeouts.reconnect
                 if error.code != UNREACHABLE or self.clock.monotonic() > deadline:

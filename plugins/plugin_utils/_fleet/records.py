@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from .._common.findings import Finding
 from .host import Host
@@ -65,12 +65,12 @@ class Records:
         self.store.save("ended-early", True)
 
     @property
-    def hooks(self) -> list[str]:
-        """Those that any host has."""
+    def hooks(self) -> list[tuple[str, str]]:
+        """Those that any host has, each with its file."""
         return self.store.load("hooks") or []
 
-    def add_hooks(self, names: Iterable[str]) -> None:
-        if added := set(names).difference(self.hooks):
+    def add_hooks(self, files: Mapping[str, str]) -> None:
+        if added := set(files.items()).difference(self.hooks):
             self.store.update("hooks", lambda earlier: sorted({*(earlier or ()), *added}))
 
     def close_run(self) -> None:

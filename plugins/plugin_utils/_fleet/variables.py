@@ -320,7 +320,8 @@ class Declared:
     added: str | None = None  # the release, if it is not the first
 
 
-def declared_variables() -> list[Declared]:
+@cache
+def declared_variables() -> tuple[Declared, ...]:
     declared: dict[str, Declared] = {}
     for each in fields(Variables):
         if each.metadata:
@@ -332,7 +333,7 @@ def declared_variables() -> list[Declared]:
                 declared.setdefault(
                     setting.variable, Declared(setting.variable, None, setting.doc, added=setting.added)
                 )
-    return list(declared.values())
+    return tuple(declared.values())
 
 
 def concerns_us(name: str) -> bool:
@@ -343,6 +344,8 @@ def concerns_us(name: str) -> bool:
 @cache
 def _meant_by(name: str) -> str | None:
     short, known = name.removeprefix(PREFIX), [variable.name for variable in declared_variables()]
+    if short in known:
+        return name
     # In a short name two swapped letters leave little likeness.
     swapped = (each for each in known if sorted(squashed(each)) == sorted(squashed(short)))
     if meant := nearest(short, known, _TYPO_LIKENESS) or next(swapped, None):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import enum
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from .._common.errors import CpuManagerError
@@ -102,6 +103,7 @@ def edit_document(text: str, path: str, changes: Mapping[Keys, Any]) -> str:
     return bom + edited
 
 
+@lru_cache(maxsize=8)  # a plan reads the same few files for each state that the node passes through
 def _parse(body: str, path: str) -> tuple[Node | None, bool]:
     check_text(body, path)
     root = parse_json(body, path)

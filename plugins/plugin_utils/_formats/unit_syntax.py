@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from .text import Splice, append_line, apply_splices, line_number, newline_of, split_bom
 from .words import (
@@ -80,15 +81,17 @@ def set_unit_variable(text: str, path: str, name: str, value: str) -> str:
     return apply_splices(text, [Splice(end, end, f"{blank_line}{newline}Environment={word}")])
 
 
-def _lines_by_section(text: str, path: str) -> Iterator[tuple[str, Chars]]:
-    section = ""
+@lru_cache(maxsize=16)  # each kind of directive, of each way to make a change, asks for the same few files
+def _lines_by_section(text: str, path: str) -> Sequence[tuple[str, Chars]]:
+    section, lines = "", []
     for chars in _joined_lines(text, path):
         while chars and chars[-1].text in " \t":
             chars.pop()
         if line := tuple(chars[skip_space(chars, 0) :]):
             if line[0].text == "[" and line[-1].text == "]":
                 section = text_of(line[1:-1])
-            yield section, line
+            lines.append((section, line))
+    return lines
 
 
 def _joined_lines(text: str, path: str) -> Iterator[list[Char]]:

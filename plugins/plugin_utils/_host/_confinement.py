@@ -79,13 +79,13 @@ class Confinement(HostSetting):
             raise CpuManagerError(f"{shown(typed)} is not allowed.", remedy) from None
 
     def edit(self, node: Reading, wanted: bool | None) -> Edit:
-        snapshot, reserved = node.snapshot, listed_cpus(node)
-        declared = self.declared(snapshot)
+        snapshot, declared = node.snapshot, self.declared(node.snapshot)
         removals = {path: None for path in reversed(self.probe.files) if snapshot.text(path) is not None}
         if wanted is False and removals:
             return Edit(removals) + self._switch(snapshot, "")
         if not (wanted or declared):
             return self.switch(snapshot, self.lever, "")
+        reserved = listed_cpus(node)
         if wanted is None and declared == reserved and not self._was_cut_off(snapshot):
             return Edit()
         if reserved and not reserved <= node.topology.online:

@@ -30,6 +30,7 @@ from .start_evidence import compare_with_start
 CPU_STATE = "cpu_manager_state"
 MEMORY_STATE = "memory_manager_state"
 STATE_FILES = (CPU_STATE, MEMORY_STATE)
+_FREE_OF_STATE = ("inputs", "effective", "topology", "root_directory")
 
 # The kubelet logs this once its CPU and memory managers have started.
 _PAST_THE_START = "Starting Kubelet Plugin Manager"
@@ -194,7 +195,7 @@ class Reading:
         return replace(self, snapshot=snapshot)
 
     def edited(self, edit: Edit) -> Reading:
-        return self.on(edit.applied_to(self.snapshot))
+        return self.on(edit.applied_to(self.snapshot)) if edit.texts or edit.overrides else self
 
     def with_host_rebooted(self) -> Reading:
         """With the machine's settings as a boot leaves them."""
@@ -208,7 +209,12 @@ class Reading:
         return list(dict.fromkeys(found))
 
     def without_state(self, names: tuple[str, ...] = STATE_FILES) -> Reading:
-        return self.on(self.snapshot.with_files({self.state_path(name): None for name in names}))
+        if not names:
+            return self
+        other = self.on(self.snapshot.with_files({self.state_path(name): None for name in names}))
+        # What has been worked out without a look at the state still holds.
+        vars(other).update((key, vars(self)[key]) for key in _FREE_OF_STATE if key in vars(self))
+        return other
 
     def source_hashes(self) -> dict[str, str | None]:
         """Of every file that decides the next start, state apart."""

@@ -6,6 +6,7 @@ import glob
 import posixpath
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from .._common.errors import CpuManagerError
@@ -136,7 +137,7 @@ class Snapshot:
         memory = {numa["id"]: numa["memory_bytes"] for numa in hardware["numa"] if numa["memory_bytes"] is not None}
         caches = {cpu: cache for cpu, cache in hardware["uncore_caches"] if cpu is not None and cache is not None}
         return Machine(
-            topology=Topology.from_rows(hardware["cpus"]),
+            topology=_topology(tuple(map(tuple, hardware["cpus"]))),
             numa_memory=memory or None,
             hugepages={numa["id"]: _hugepages(numa["pages"]) for numa in hardware["numa"] if numa["id"] in memory},
             memory_bytes=hardware["memory_bytes"],
@@ -164,6 +165,9 @@ class Snapshot:
         if "error" in found:
             raise CpuManagerError(found["error"], found["remedy"], UNREADABLE)
         return found
+
+
+_topology = lru_cache(maxsize=64)(Topology.from_rows)  # a fleet has few kinds of machine
 
 
 def _is_below(path: str, directory: str) -> bool:

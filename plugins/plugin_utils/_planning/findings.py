@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from .._common.errors import present
 from .._common.findings import Code, Finding
 from .._common.wording import counted
 from .drain_proofs import prove_drain_stuck, prove_wave_stuck
@@ -109,9 +110,9 @@ def proven_failure_of_order(problem: Problem, failure: SimulatedWaves, numbered:
 
 def doubt(problem: Problem, trials: Trials, numbered: bool, code: Code = IN_DOUBT, replanned: bool = False) -> Finding:
     """`replanned` is for a simulation whose waves are not those of the final plan."""
-    assert trials.failure
-    waves, number = trials.failure.waves, len(trials.failure.outcomes) - 1
-    outcome = trials.failure.outcomes[number]
+    failure = present(trials.failure)
+    waves, number = failure.waves, len(failure.outcomes) - 1
+    outcome = failure.outcomes[number]
     remedy = "Add capacity, or lower the requests of these pods. Each wave is checked again before it starts."
     if outcome.rejected:
         event = (

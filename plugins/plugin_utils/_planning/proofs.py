@@ -7,6 +7,7 @@ from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
+from .._common.errors import present
 from .._common.wording import counted
 from .free_capacity import FreeCapacity
 from .nodesets import NodeSet, members
@@ -145,8 +146,7 @@ def _without_any_node(problem: Problem, capacity: FreeCapacity) -> Proof | None:
             argument = f"{rule} or a host port rules out every node that they could use."
             remedy = "Add a node that they can use, or relax the rule."
         elif not item.eligible:
-            assert pod_class.requests.needs
-            counts = listed(f"{each.millicores / 1000:g}" for each in pod_class.requests.needs.containers)
+            counts = listed(f"{each.millicores / 1000:g}" for each in present(pod_class.requests.needs).containers)
             argument = (
                 f"Every node that they can use would refuse to pin containers of {counts} CPUs "
                 "(full-pcpus-only, NUMA alignment, or too few CPUs beside the reserved ones)."

@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Iterator, Sequence
 
+from .._common.errors import present
 from .._common.findings import Finding
 from .findings import (
     SMALL_RISK,
@@ -96,8 +97,8 @@ def search(problem: Problem, width: Width, refused: bool) -> tuple[SimulatedWave
             break
     if best_trials.mostly_good:
         return best, [doubt(problem, best_trials, numbered=True, code=SMALL_RISK)]
-    assert best_trials.failure
-    proven = proven_failure_of_order(problem, best_trials.failure, numbered=True) if problem.options.ordered else None
+    failure = present(best_trials.failure)
+    proven = proven_failure_of_order(problem, failure, numbered=True) if problem.options.ordered else None
     if not proven and width.most > 1 and problem.options.ordered:
 
         def wide_around(rest: Problem, doubtful: frozenset[int]) -> tuple[SimulatedWaves, Trials]:
@@ -114,8 +115,7 @@ def confine_failure(
     """If only the rules of a few pods are in the way: waves that work for all others, and the nodes of those few."""
     set_aside: frozenset[PodClass] = frozenset()
     for _ in range(_MOST_SET_ASIDE):
-        assert trials.failure
-        outcome = trials.failure.outcomes[-1]
+        outcome = present(trials.failure).outcomes[-1]
         if outcome.short_of_capacity:
             return None
         set_aside |= outcome.failed_classes

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal, get_args
 
 from .._common.errors import CpuManagerError
@@ -95,7 +96,7 @@ class Report:
         }
 
     def as_dict(self) -> dict[str, Any]:
-        return {"version": VERSION, "summary": self.summary(), **asdict(self)}
+        return {"version": VERSION, "summary": self.summary(), **json.loads(json.dumps(self, default=_plain))}
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Report:
@@ -120,6 +121,11 @@ class Report:
                 f"The report is incomplete or has a field of the wrong type: {error}.",
                 "Use the JSON as the run wrote it.",
             ) from None
+
+
+def _plain(value: Any) -> Any:
+    """With `json` as the copier, which is many times quicker than `asdict`."""
+    return {each.name: getattr(value, each.name) for each in fields(value)} if is_dataclass(value) else str(value)
 
 
 def _count(values: Iterable[str], keys: Iterable[str]) -> dict[str, int]:

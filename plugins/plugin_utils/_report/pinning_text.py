@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from .._common.errors import present
 from .._common.findings import Finding
 from .._common.wording import some
 from .model import Report
@@ -70,8 +71,7 @@ def container_lines(pod: PodReport) -> Iterator[str]:
 
 
 def _placement(container: ContainerReport) -> str:
-    around, cpus = container["surroundings"], container["assigned_cpus"] or ""
-    assert around
+    around, cpus = present(container["surroundings"]), container["assigned_cpus"] or ""
     numa = around["numa_nodes"]
     facts = [] if around["siblings"] else ["whole cores"]
     facts.append(f"NUMA node{'s' * (len(numa) > 1)} {','.join(map(str, numa))}")

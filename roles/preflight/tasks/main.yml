@@ -12,9 +12,10 @@
     apply:
       tags: [never]
       when: false
-  loop: "{{ nodeops_cpu_manager_survey.hook_files | default([]) }}"
+  loop: "{{ query('nodeops.cpu_manager.run', 'hook_files') }}"
   loop_control:
     loop_var: nodeops_cpu_manager_file
+  run_once: true
 
 - name: Fetch the kubeconfig
   nodeops.cpu_manager._step:

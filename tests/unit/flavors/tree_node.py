@@ -91,7 +91,7 @@ class TreeNode:
         replaced = [
             *((os, name, rooted(getattr(os, name))) for name in ("stat", "lstat", "listdir", "scandir")),
             (builtins, "open", rooted(open)),
-            (snapshot.socket, "gethostname", lambda: HOSTNAME),
+            (os, "uname", lambda: ("Linux", HOSTNAME, "", "", "x86_64")),
             (snapshot, "_versions", versions),
             (snapshot, "run", self._run),
             (systemd, "run", self._run),

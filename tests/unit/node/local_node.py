@@ -146,6 +146,7 @@ class LocalNode:
             "watch": {"DEVICE_SOCKET": f"{self.root}/kubelet.sock", "_POLL_SECONDS": 0.001},
             "launcher": {"start_detached": self._start_runner},
             "docker": {"is_running": lambda: False},
+            "services": {"WATCHER_HOME": f"{self.root}/journal/watcher"},
             "watcher": {"HOME": f"{self.root}/journal/watcher"},
         }
         for name, members in replaced.items():

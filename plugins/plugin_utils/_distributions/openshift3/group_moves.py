@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from ..._change.plan import Change, change_from
+from ..._common.errors import present
 from ..._common.findings import Code, Finding
 from ..._formats.documents import load_map
 from ..._kubelet.flags import FLAG_OF_FIELD
@@ -72,8 +73,7 @@ def plan_move_back(undo: Change, read: GroupReader) -> Move | None:
 
 
 def _flavor(reading: Reading) -> OpenShift3:
-    assert isinstance(reading.flavor, OpenShift3)
-    return reading.flavor
+    return present(reading.flavor if isinstance(reading.flavor, OpenShift3) else None)
 
 
 def _move(group: NodeGroup, change: Change) -> Move:
