@@ -1,15 +1,12 @@
 """The order and width of waves as the API server saw them, the check before each, and the watch after it."""
 
-import contextlib
 from pathlib import Path
 
 import pytest
 
 from tests.lab.evidence import STATIC, availability, findings, fingerprint, report_of, statuses
-from tests.lab.waiting import wait_until
+from tests.lab.faults.restart_gate import held_at
 from tests.lab.workloads import budget, deployment, pod
-
-GATE = "/etc/systemd/system/kubelet.service.d/gate.conf"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -41,19 +38,6 @@ def waves_in(site, writes):
 
 def converted(site):
     return {node.name for node in site.nodes if node.live_config()["cpuManagerPolicy"] == "static"}
-
-
-@contextlib.contextmanager
-def held_at(site, node, variables):
-    """Starts a rollout, and keeps it at this node's restart until the end of the block."""
-    node.write(GATE, "[Service]\nExecStartPre=/bin/sh -c 'touch /run/held; until [ -e /run/go ]; do sleep 0.1; done'\n")
-    node.run("rm -f /run/held /run/go; systemctl daemon-reload")
-    run = site.start_playbook("rollout", vars=variables)
-    try:
-        wait_until(lambda: node.exists("/run/held") or run.process.poll() is not None, "the restart", 600)
-        yield run
-    finally:
-        node.run("touch /run/go")
 
 
 def test_max_nodes_converts_only_the_next(site):

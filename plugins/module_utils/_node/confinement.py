@@ -92,7 +92,7 @@ def _set(path, value):
 def _mask(cpus):
     # type: (set[int]) -> str
     bits = sum(1 << cpu for cpu in cpus)
-    return ",".join("%x" % (bits >> shift & 0xFFFFFFFF) for shift in range(max(cpus) // 32 * 32, -1, -32))
+    return ",".join("%08x" % (bits >> shift & 0xFFFFFFFF) for shift in range(max(cpus) // 32 * 32, -1, -32))
 
 
 def _listed(cpus):

@@ -34,7 +34,7 @@ def plan_undo(before: Reading) -> Change:
             raise _edited(entry["path"], f"after our change {record['id']}")
         if now != entry["before"] and "edited_before" in entry:
             raise _edited(entry["path"], f"between our changes {entry['transaction']} and {entry['edited_before']}")
-    texts = {entry["path"]: backups[entry["path"]] for entry in reversed(record["files"])}
+    texts = {entry["path"]: backups[entry["path"]] for entry in record["files"]}
 
     edit = Edit(texts) + _switched_back(before, record["switches"])
     earlier = before.edited(edit)
