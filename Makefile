@@ -8,10 +8,17 @@ export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/.build/collections
 export OPENSHIFT_CRDS ?= $(wildcard $(CURDIR)/../shared/data/openshift-crds)
 export INSTALLER_NODES ?= $(wildcard $(CURDIR)/../shared/data/installers)
 
-.PHONY: test demo setup lock generate lint test-unit test-packaging test-differential test-versions test-browser bench
+.PHONY: test demo setup lock generate lint bench
+.PHONY: test-quick test-unit test-packaging test-differential test-sanity test-versions test-browser
 .NOTPARALLEL:
 
 test: lint test-unit test-packaging test-differential test-scenarios
+
+# Needs no lab and no root.
+test-quick: setup
+	ruff check .
+	mypy
+	pytest -q -n 2 tests/unit tests/source tests/promises
 
 demo: setup
 	python -m tests.lab.demo
@@ -40,7 +47,7 @@ lock: setup
 	  requirements/$$name.in -o requirements/$$name.txt; done
 
 generate: setup
-	python tools/generate.py
+	python -m tools.generate
 
 lint: setup
 	ruff check .
@@ -51,10 +58,10 @@ lint: setup
 	antsibull-changelog lint
 
 test-unit: setup
-	pytest -q tests/unit tests/source tests/sequencing tests/stateful tests/promises
+	pytest -q -n 2 tests/unit tests/source tests/sequencing tests/stateful tests/promises
 
 test-packaging: setup .build/importer/.installed
-	pytest -q tests/packaging
+	pytest -q -n 2 --dist loadfile tests/packaging
 
 test-sanity: setup
 	python -m tools.sanity

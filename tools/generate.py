@@ -1,4 +1,4 @@
-"""Writes the files that repeat what the code declares: argument specs, AWX's wrappers and two reference pages.
+"""Writes the files that repeat what the code declares: argument specs, AWX's wrappers and the reference pages.
 
 Run it with `make generate`. A unit test fails while one of them is out of date.
 """
@@ -9,6 +9,8 @@ from types import ModuleType
 
 import yaml
 from ansible.plugins.loader import init_plugin_loader
+
+from tools.plugin_reference import plugin_reference
 
 ROOT = Path(__file__).parent.parent
 PACKAGE = "ansible_collections.nodeops.cpu_manager"
@@ -38,6 +40,29 @@ A finding is `{{code, severity, node, message, remedy}}`. Codes are stable; mess
 is the usual one, and an opt-in or the situation can change it. See also [troubleshooting](troubleshooting.md).
 
 | Code | Severity | Meaning |
+|---|---|---|
+"""
+
+
+MODULES_PAGE = f"""\
+<!-- {NOTE} -->
+# Modules and filters
+
+The [playbooks](usage.md) do a whole job. These do one piece of it, for plays of your own. Their names begin with
+`nodeops.cpu_manager.`, and `ansible-doc` adds examples and nested fields. All modules support check mode, and
+those that change something support diff mode.
+
+For `module_defaults` there are two groups: `group/nodeops.cpu_manager.cluster` takes the
+[connection options](#connection-options), and `group/nodeops.cpu_manager.node` takes `flavor` and `unit`.
+"""
+ROLES_PAGE = f"""\
+<!-- {NOTE} -->
+# Role entry points
+
+Name one in `tasks_from`. All take the same [variables](variables.md). [Playbooks and roles](usage.md#roles) says which
+are meant for a play of your own; the others are the pieces of our playbooks.
+
+| Role | Entry point | Does |
 |---|---|---|
 """
 
@@ -74,6 +99,10 @@ def spelled(default: object) -> str:
     return str(default).lower() if isinstance(default, bool) else str(default)
 
 
+def summaries(role: Path) -> dict[str, str]:
+    return {path.stem: path.read_text().splitlines()[1].lstrip("# ") for path in sorted(role.glob("tasks/*.yml"))}
+
+
 def argument_specs(role: Path) -> str:
     # All are raw: Ansible's own types would refuse " Static" and empty survey answers, and make `off` a boolean.
     options = {
@@ -84,10 +113,9 @@ def argument_specs(role: Path) -> str:
         }
         for name, default, doc, added in variables()
     }
-    summaries = {path.stem: path.read_text().splitlines()[1].lstrip("# ") for path in sorted(role.glob("tasks/*.yml"))}
     entry_points = {
         name: {"short_description": summary.rstrip("."), "description": summary, "options": options}
-        for name, summary in summaries.items()
+        for name, summary in summaries(role).items()
     }
     text = yaml.dump({"argument_specs": entry_points}, Dumper=IndentedDumper, sort_keys=False, width=110)
     return f"---\n# {NOTE}\n{text}".replace("id001", "options")
@@ -108,10 +136,16 @@ def generated() -> dict[Path, str]:
         for name, default, doc, _ in variables()
     )
     finding_rows = "".join(f"| `{code.name}` | {code.severity} | {code.meaning} |\n" for code in codes())
+    roles = sorted((ROOT / "roles").iterdir())
+    role_rows = "".join(
+        f"| `{role.name}` | `{name}` | {text} |\n" for role in roles for name, text in summaries(role).items()
+    )
     return {
+        ROOT / "docs/modules.md": MODULES_PAGE + plugin_reference(ROOT / "plugins"),
+        ROOT / "docs/roles.md": ROLES_PAGE + role_rows,
         ROOT / "docs/variables.md": VARIABLES_PAGE + variable_rows,
         ROOT / "docs/findings.md": FINDINGS_PAGE + finding_rows,
-        **{role / "meta/argument_specs.yml": argument_specs(role) for role in (ROOT / "roles").iterdir()},
+        **{role / "meta/argument_specs.yml": argument_specs(role) for role in roles},
         **{ROOT / "examples/awx/project" / path.name: wrapper(path) for path in (ROOT / "playbooks").glob("*.yml")},
     }
 

@@ -116,7 +116,7 @@ def parser() -> argparse.ArgumentParser:
     add("status", status, site=False, help="list the sites that are open or waiting")
     add("exec", execute, help="run a command in the lab's network").add_argument("command", nargs="+")
     command = add("scenario", scenario, site=False, help="run molecule scenarios")
-    command.add_argument("names", nargs="*", help="all that need no guest by default")
+    command.add_argument("names", nargs="*", help="by default all that need no guest and are not slow")
     command.add_argument("--guest", action="store_true", help="all that need a guest")
     command.add_argument("--jobs", type=int, default=2)
     command.add_argument("-k", help="pytest's: only the tests that match")

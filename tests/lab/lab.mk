@@ -19,4 +19,4 @@ test-guest: setup
 	$(LAB) scenario --jobs 1 --guest $(SCENARIOS)
 
 test-faults: setup
-	FAULTS=all $(LAB) scenario faults
+	FAULTS=all $(LAB) scenario faults moving_world

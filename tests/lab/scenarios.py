@@ -32,6 +32,7 @@ class Scenario:
     needs: dict = field(default_factory=dict)  # tests run in the lab's network, where nothing can be fetched
     alone: bool = False
     guest: bool = False
+    slow: bool = False  # left to `make test-faults`
     kubernetes: str | None = None  # the version of a control plane that is the site's own
 
     @classmethod
@@ -65,7 +66,7 @@ def _workload(entry: dict) -> dict:
 
 def every(guest: bool) -> list[Scenario]:
     scenarios = [Scenario.load(path.parent.name) for path in sorted(SCENARIOS.glob("*/lab.yml"))]
-    return [scenario for scenario in scenarios if scenario.guest == guest]
+    return [scenario for scenario in scenarios if scenario.guest == guest and not scenario.slow]
 
 
 def run_all(scenarios: Sequence[Scenario], jobs: int, pytest_arguments: Sequence[str]) -> bool:

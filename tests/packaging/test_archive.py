@@ -50,6 +50,17 @@ def test_links_in_the_manual_lead_somewhere():
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
 
 
+def test_links_to_a_heading_find_it():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    pages = [*CHECKOUT.glob("[!C]*.md"), CHECKOUT / "CONTRIBUTING.md", *CHECKOUT.glob("docs/**/*.md")]
+    links = [(page, *link) for page in pages for link in re.findall(r"\]\(([\w./-]*)#([^)]+)\)", page.read_text())]
+    assert len(links) > len(pages)
+    assert [(page.name, to, at) for page, to, at in links if at not in anchors(page.parent / to if to else page)] == []
+
+
 def test_galaxys_importer_accepts_it(tmp_path):
     """Galaxy wants a repository's address, and the project has none yet."""
     source = installs.copy_of_checkout(tmp_path)

@@ -8,9 +8,7 @@ from tests.lab.places import CHECKOUT
 
 PAGE = (CHECKOUT / "docs/walk-through.md").read_text()
 # What the scheduler and the clock decide.
-VARYING = re.compile(
-    r"\d+ pods? to move|on (tour-)?w\d|[\d,-]+ (?=\(whole)|\d+ (thread|interrupt|s\b)|\b\d{8}T\S+|containers that request.*"
-)
+VARYING = re.compile(r"\d+ pods? to move|on (tour-)?w\d|\d+ (thread|kernel thread|interrupt|s\b)s?")
 
 
 def steady(line):

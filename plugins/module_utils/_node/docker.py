@@ -23,7 +23,7 @@ def _http():
     # type: () -> Any
     """Imported late: it takes as long as the rest of a snapshot, and most nodes have no Docker."""
     try:
-        import http.client as client
+        from http import client
     except ImportError:
         import httplib as client  # type: ignore
     return client

@@ -32,13 +32,13 @@ def read_neighbours(seconds, root="", sleep=time.sleep, now=time.time):
     threads, quotas = _read_threads(root, containers)
 
     started = now()
-    ticks_before, interrupts_before = [_ticks(path) for path, _ in threads], _interrupt_counts(root)
+    ticks_before, interrupts_before = [_ticks(path) for path, __ in threads], _interrupt_counts(root)
     sleep(seconds)
     elapsed = max(now() - started, 0.001)
-    ticks_after, interrupts_after = [_ticks(path) for path, _ in threads], _interrupt_counts(root)
+    ticks_after, interrupts_after = [_ticks(path) for path, __ in threads], _interrupt_counts(root)
 
     groups = {}  # type: dict[tuple[str, str, str, str], list[int]]
-    for (_, key), before, after in zip(threads, ticks_before, ticks_after):
+    for (__, key), before, after in zip(threads, ticks_before, ticks_after):
         groups.setdefault(key, []).append(max(after - before, 0))
     per_tick = 1000 / os.sysconf("SC_CLK_TCK") / elapsed
     return {
@@ -108,7 +108,7 @@ def owner_without_container(process, cgroups):
 
 def stat_of(directory):
     # type: (str) -> tuple[str, list[str]]
-    name, _, fields = read_kernel_value(directory + "/stat").partition("(")[2].rpartition(")")
+    name, __, fields = read_kernel_value(directory + "/stat").partition("(")[2].rpartition(")")
     return name, fields.split()
 
 
@@ -139,11 +139,11 @@ def _quota(root, paths, container_id):
 def _interrupt_counts(root):
     # type: (str) -> dict[int, dict[int, int]]
     """By the interrupt's number and the CPU. The columns are those of the CPUs that are online."""
-    header, _, rows = read_kernel_value(root + "/proc/interrupts").partition("\n")
+    header, __, rows = read_kernel_value(root + "/proc/interrupts").partition("\n")
     cpus = [int(number) for number in re.findall(r"CPU(\d+)", header)]
     counts = {}
     for row in rows.splitlines():
-        number, _, columns = row.strip().partition(":")
+        number, __, columns = row.strip().partition(":")
         if number.isdigit():
             pairs = zip(cpus, columns.split())
             counts[int(number)] = {cpu: int(count) for cpu, count in pairs if count != "0" and count.isdigit()}

@@ -65,7 +65,7 @@ def as_change(summary, last_change):
     # type: (dict[str, Any], dict[str, Any]) -> dict[str, Any]
     """In the shape of one record. It has no state to put back: the kubelet writes a new one."""
     switches = [
-        dict(switch, after=after) for _, switch in sorted(summary["switches"].items()) for after in switch["ours"]
+        dict(switch, after=after) for __, switch in sorted(summary["switches"].items()) for after in switch["ours"]
     ]
-    files = [entry for _, entry in sorted(summary["files"].items())]
+    files = [entry for __, entry in sorted(summary["files"].items())]
     return dict(last_change, files=files, states=[], switches=switches, missing=summary["missing"])

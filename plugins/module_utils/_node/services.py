@@ -32,7 +32,7 @@ WATCHER_HOME = os.path.join(DIRECTORY, "watcher")
 def load(name):
     # type: (str) -> Any
     """`name` is MODULE.MEMBER, in this package."""
-    module, _, member = name.partition(".")
+    module, __, member = name.partition(".")
     return getattr(importlib.import_module("%s.%s" % (__name__.rpartition(".")[0], module)), member)
 
 

@@ -121,7 +121,7 @@ class Reader(object):
         if not os.path.isdir(native(path)):
             return
         found = []  # type: list[str]
-        for parent, _, names in os.walk(native(path)):
+        for parent, __, names in os.walk(native(path)):
             found.extend(os.path.join(parent, name) for name in names)
             if len(found) > _MAX_DIRECTORY_ENTRIES:
                 raise NodeError("%s holds too many files to be configuration." % path, "Check that path.")

@@ -89,7 +89,7 @@ def specifiers(unit):
     # type: (str) -> dict[str, str]
     """What %N and the like stand for in this unit's files, by letter."""
     name, host = unit.rpartition(".")[0], os.uname()[1]
-    prefix, _, instance = name.partition("@")
+    prefix, __, instance = name.partition("@")
     of_unit = dict(_FIXED_SPECIFIERS, n=unit, N=name, p=prefix, i=instance, j=prefix.rpartition("-")[2])
     return dict(of_unit, H=host, l=host.partition(".")[0], m=read_kernel_value("/etc/machine-id"))
 

@@ -176,5 +176,5 @@ def must_go(state, sha256, modified, container):
 def _epoch(stamp):
     # type: (str) -> float
     """Docker writes UTC, with up to nine decimals."""
-    whole, _, decimals = stamp.rstrip("Z").partition(".")
+    whole, __, decimals = stamp.rstrip("Z").partition(".")
     return calendar.timegm(time.strptime(whole, "%Y-%m-%dT%H:%M:%S")) + float("0." + decimals + "0")

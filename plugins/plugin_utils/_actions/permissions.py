@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._common.errors import CpuManagerError
+from .._common.numbers import is_whole
 from .._common.wording import shown
 from .._node.protocol import Permissions
 
@@ -34,12 +35,12 @@ def permissions_in(options: Mapping[str, Any]) -> Permissions:
 def _mode(value: Any) -> int:
     """YAML makes a number of an unquoted 0644. An unquoted 644 is another number, which nobody means."""
     text = str(value).strip()
-    if type(value) is int and 0 <= value <= 0o777 and value & 0o400:
+    if is_whole(value) and 0 <= value <= 0o777 and value & 0o400:
         return value
     if isinstance(value, str) and re.fullmatch(r"(0o?)?[0-7]{3}", text):
         return int(text, 8)
     clauses = re.findall(r"([ugoa]+)=([rwx]*)", text)
-    if ",".join(map("=".join, clauses)) == text and _bits("".join(who for who, _ in clauses), _WHO) == 0o777:
+    if ",".join(map("=".join, clauses)) == text and _bits("".join(who for who, __ in clauses), _WHO) == 0o777:
         mode = 0
         for who, what in clauses:
             mode = mode & ~_bits(who, _WHO) | _bits(who, _WHO) & _bits(what, _WHAT)

@@ -130,7 +130,7 @@ def _blank_variables(extra_variables: Mapping[str, Any]) -> list[str]:
 def _catching_task_timeout() -> Iterator[None]:
     """Ansible's alarm would fail the task, and the run would end without its report."""
 
-    def on_alarm(*_: object) -> None:
+    def on_alarm(*__: object) -> None:
         raise TaskTimedOut
 
     earlier = signal.signal(signal.SIGALRM, on_alarm)

@@ -85,7 +85,7 @@ class Change:
 
     @property
     def paths(self) -> list[str]:
-        return [path for path, _ in self.writes]
+        return [path for path, __ in self.writes]
 
 
 def plan_change(before: Reading, wanted: Wanted) -> Change:

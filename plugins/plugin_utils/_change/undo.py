@@ -39,8 +39,8 @@ def plan_undo(before: Reading) -> Change:
     edit = Edit(texts) + _switched_back(before, record["switches"])
     earlier = before.edited(edit)
     # Someone may have put a file of their own into the drop-in directory that our change switched on.
-    still_read = {path for path, _ in earlier.inputs.drop_ins}
-    for path, _ in before.inputs.drop_ins:
+    still_read = {path for path, __ in earlier.inputs.drop_ins}
+    for path, __ in before.inputs.drop_ins:
         if path not in still_read and path not in texts:
             raise CpuManagerError(
                 f"{path} is not ours, and the kubelet would stop reading it if our change {record['id']} were undone.",

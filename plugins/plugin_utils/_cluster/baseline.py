@@ -154,7 +154,7 @@ def remember(api: ApiClient, names: Sequence[str], since: float | None = None) -
     }
     members = members_by_owner(api, displaced.values())
     workloads = [
-        replace(workload, ready=sum(map(is_pod_ready, members[uid][0]))) for (uid, _), workload in displaced.items()
+        replace(workload, ready=sum(map(is_pod_ready, members[uid][0]))) for (uid, __), workload in displaced.items()
     ]
     booted = boot_ids(api, names)
     records = [PodBefore.of(pod, booted.get(node_of(pod), "")) for pod in pods]

@@ -58,7 +58,7 @@ def wait_for_displaced(api: ApiClient, before: PodsBefore, timeout: float, tick:
         members = members_by_owner(api, waiting)
         findings = [shortfall(workload, *members[workload.owner["uid"]], cordoned) for workload in waiting]
         short[:] = [(workload, finding) for workload, finding in zip(waiting, findings, strict=True) if finding]
-        waiting[:] = [workload for workload, _ in short]
+        waiting[:] = [workload for workload, __ in short]
         # A controller replaces a rejected pod at once, so waiting would only pile them up.
         rejections = rejections_in_pods(pod for each in waiting for pod in members[each.owner["uid"]][0])
         if fresh := [each for each in rejections if each.node in before.nodes and each.uid not in before.excused]:
@@ -67,5 +67,5 @@ def wait_for_displaced(api: ApiClient, before: PodsBefore, timeout: float, tick:
         return f"waiting for replacement pods of {some(late)}" if late else None
 
     if poll(look, timeout, tick):
-        return [finding for _, finding in short]
-    raise Refused(after(timeout, finding) for _, finding in short if finding.severity == "error")
+        return [finding for __, finding in short]
+    raise Refused(after(timeout, finding) for __, finding in short if finding.severity == "error")

@@ -191,14 +191,14 @@ class _Kubeconfig:
                 for key, each in (extra or {}).items()
             ),
         ]
-        for name, _, values in wanted:
+        for name, __, values in wanted:
             if not isinstance(values, list) or not all(isinstance(each, str) and each.isprintable() for each in values):
                 raise invalid(
                     f"{self._label} has an `{name}` that cannot be sent.",
                     "`as` and `as-uid` are one line of text; `as-groups` and each extra are a list of such.",
                 )
         # The server reads UTF-8, and Python writes headers as Latin-1.
-        return tuple((header, each.encode().decode("latin-1")) for _, header, values in wanted for each in values)
+        return tuple((header, each.encode().decode("latin-1")) for __, header, values in wanted for each in values)
 
 
 def _resolved(entry: Json, directory: str) -> Json:

@@ -272,7 +272,7 @@ def _record_in(stored: Json) -> LockRecord | None:
 
 def _swapping(attempt: Callable[[], Result]) -> Result:
     """Read and write again when someone else wrote or deleted in between."""
-    for _ in range(WRITE_TRIES - 1):
+    for __ in range(WRITE_TRIES - 1):
         try:
             return attempt()
         except ApiError as error:

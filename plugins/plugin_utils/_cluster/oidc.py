@@ -34,7 +34,7 @@ _OAUTH_ERRORS = ("invalid_request", "invalid_client", "invalid_grant", "unauthor
 def expiry_of(id_token: str) -> float | None:
     """0 for what is no JWT. The signature is the API server's to check."""
     try:
-        _, claims, _ = id_token.split(".")
+        __, claims, __ = id_token.split(".")
         expiry = json.loads(base64.urlsafe_b64decode(claims + "==")).get("exp")
         return None if expiry is None else float(expiry)
     except (ValueError, TypeError, AttributeError):

@@ -31,7 +31,7 @@ def unsettled_static_pods(
     by_name = {full_name(pod): pod for pod in own}
     problems = {}
     for manifest in expected:
-        namespace, _, name = manifest.rpartition("/")
+        namespace, __, name = manifest.rpartition("/")
         wanted = f"{namespace}/{name}-{node.lower()}"
         if not any(known == wanted or (not namespace and known.endswith(wanted)) for known in by_name):
             problems[wanted.lstrip("/")] = "its manifest is on the node, but the kubelet has no such pod"

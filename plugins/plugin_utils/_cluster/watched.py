@@ -42,7 +42,7 @@ class WatchedList:
     def catch_up(self) -> None:
         """With all that had happened when this was called."""
         version, count = self._state()
-        for _ in range(_MOST_ROUNDS):
+        for __ in range(_MOST_ROUNDS):
             if self._version >= version:
                 return
             # Other kinds move the version on too. But a busy server may also end a watch before it has sent anything.

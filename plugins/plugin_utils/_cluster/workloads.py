@@ -199,7 +199,7 @@ class _PodWatch:
 
 def _with_warning(api: ApiClient, name: str, uid: str | None, finding: Finding) -> Finding:
     """Only events say why a container is not being created."""
-    namespace, _, pod = name.partition("/")
+    namespace, __, pod = name.partition("/")
     selector = f"type=Warning,involvedObject.kind=Pod,involvedObject.name={pod}"
     if uid:  # Events outlive their pod, and a StatefulSet's next one has the same name.
         selector += f",involvedObject.uid={uid}"
@@ -217,7 +217,7 @@ def _with_warning(api: ApiClient, name: str, uid: str | None, finding: Finding) 
 
 
 def _describe(name: str) -> str:
-    namespace, _, pod = name.partition("/")
+    namespace, __, pod = name.partition("/")
     return f"See `kubectl -n {namespace} describe pod {pod}`."
 
 

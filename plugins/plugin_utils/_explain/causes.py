@@ -30,7 +30,7 @@ class Edit(NamedTuple):
 def reasons_of(pod: Pod, view: NodeView, has_pool: bool = False) -> dict[str, Code | None]:
     """By container. None for one that is due CPUs of its own."""
     managers = Managers(view.rules)
-    return {name: why_shared(managers, pod, index, has_pool) for index, (name, _, _) in enumerate(pod.containers)}
+    return {name: why_shared(managers, pod, index, has_pool) for index, (name, __, __) in enumerate(pod.containers)}
 
 
 def causes_of(manifest: Json, view: NodeView, has_pool: bool = False) -> list[Finding]:
@@ -38,7 +38,7 @@ def causes_of(manifest: Json, view: NodeView, has_pool: bool = False) -> list[Fi
     pod = read_pod(manifest, "")
     reasons = reasons_of(pod, view, has_pool)
     by_code: dict[Code, list[str]] = {}
-    for name, kind, _ in pod.containers:
+    for name, kind, __ in pod.containers:
         if (code := reasons[name]) and kind != "init":
             by_code.setdefault(code, []).append(name)
     return [code.finding(*_told(code, names, manifest, pod, view)) for code, names in by_code.items()]
@@ -49,8 +49,8 @@ def edits_to_pin(manifest: Json, step: int) -> list[Edit]:
     pod = read_pod(manifest, "")
     shortfalls = shortfalls_of(manifest["spec"], manifest.get("status") or {})
     limits = {each.container: math.ceil(each.limit * 1000) for each in shortfalls if each.resource == "cpu"}
-    asked = {name: dict(amounts).get("cpu") or limits.get(name, 0) for name, _, amounts in pod.containers}
-    lasting = [name for name, kind, _ in pod.containers if kind != "init"]
+    asked = {name: dict(amounts).get("cpu") or limits.get(name, 0) for name, __, amounts in pod.containers}
+    lasting = [name for name, kind, __ in pod.containers if kind != "init"]
     whole = [name for name, amount in asked.items() if amount and amount % 1000 == 0]
     to_pin = whole if set(whole) & set(lasting) else [*whole, max(lasting, key=asked.__getitem__)]
     rounded = {name: cpus for name in to_pin if (cpus := _rounded_up(asked[name], step)) * 1000 != asked[name]}
@@ -94,7 +94,7 @@ def _policy_none(view: NodeView) -> str:
 
 
 def _fractional(names: list[str], pod: Pod, step: int) -> tuple[str, str]:
-    asked = {name: dict(amounts).get("cpu", 0) for name, _, amounts in pod.containers if name in names}
+    asked = {name: dict(amounts).get("cpu", 0) for name, __, amounts in pod.containers if name in names}
     largest = max(asked, key=asked.__getitem__)
     requests = joined([f"{name} requests {cpu_quantity(amount)}" for name, amount in asked.items()])
     edit = Edit(largest, "cpu", str(_rounded_up(asked[largest], step)))
@@ -109,7 +109,7 @@ def _not_guaranteed(manifest: Json, pod: Pod) -> str:
         shortfalls = shortfalls_of(manifest["spec"], status)
         by_container = groupby(shortfalls, key=lambda each: each.container)
         cause = (
-            "; ".join(_shortfalls(list(own)) for _, own in by_container)
+            "; ".join(_shortfalls(list(own)) for __, own in by_container)
             or "it was given that class when it was created"
         )
     return f"The pod is {status['qosClass'] + ', ' if status.get('qosClass') else ''}not Guaranteed: {cause}."

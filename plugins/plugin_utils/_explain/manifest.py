@@ -8,6 +8,7 @@ from typing import Any
 
 from .._cluster.client import Json
 from .._common.errors import CpuManagerError
+from .._common.numbers import is_whole
 from .._kubelet.admission.manifests import check_manifest
 from .._planning.reading import objects_in_file
 from .._planning.schema import first_flaw
@@ -59,7 +60,7 @@ def _workload(place: str, kind: str, raw: Json) -> Workload | None:
 
     field = "parallelism" if kind in ("Job", "CronJob") else "replicas"
     replicas = 1 if spec.get(field) is None else spec[field]
-    if type(replicas) is not int or replicas < 0:
+    if not is_whole(replicas) or replicas < 0:
         raise CpuManagerError(f"{where}s' number, spec.{field}, is not a whole number.", "Give one, without quotes.")
     return Workload(
         f"{namespace}/{kind.lower()}/{name}",

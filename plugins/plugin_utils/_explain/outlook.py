@@ -91,7 +91,7 @@ def _near_misses(api: ApiClient, pods: Sequence[Pod], static: Mapping[str, Pinni
 
 def _is_large(manifest: Json) -> bool:
     containers = read_pod(manifest, "").containers
-    return any(kind != "init" and dict(amounts).get("cpu", 0) >= _ONE_CPU for _, kind, amounts in containers)
+    return any(kind != "init" and dict(amounts).get("cpu", 0) >= _ONE_CPU for __, kind, amounts in containers)
 
 
 def _shared_pools(static: Mapping[str, Pinning], cpus: Mapping[Pod, int]) -> list[SharedPool]:

@@ -42,7 +42,7 @@ def why_rejected(reason: str, pod: Pod, view: NodeView, managers: Managers) -> T
 
     claims, step = claims_of(view.rules, pod.needs), view.cpu_step
     if managers.misaligned(pod.needs):
-        odd = [(name, count) for name, _, count in claims.cpus if count % step] or [("the pod", claims.total_cpus)]
+        odd = [(name, count) for name, __, count in claims.cpus if count % step] or [("the pod", claims.total_cpus)]
         asks = joined([f"{name} asks for {counted(count, 'CPU')}" for name, count in odd])
         sizes = joined([f"{count + -count % step} CPUs for {name}" for name, count in odd])
         return Told(f"Under full-pcpus-only CPUs come in cores of {step}, and {asks}.", f"Ask for {sizes}.")

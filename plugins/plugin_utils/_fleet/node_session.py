@@ -80,7 +80,7 @@ class NodeSession:
         return self.look(lambda snapshot: think(self.understood(snapshot)), **options)
 
     def look(self, think: Callable[[Snapshot], Result], **options: Unpack[SnapshotOptions]) -> Result:
-        for _ in range(_MOST_VISITS):
+        for __ in range(_MOST_VISITS):
             with self.connection.showing_progress("reading the node"):
                 snapshot = Snapshot(calls.take_snapshot(self.connection, self._snapshot_request(options)))
             if snapshot.journal["running"]:
@@ -160,5 +160,5 @@ class NodeSession:
             )
         reading = Reading(flavor, snapshot, host_settings=all_host_settings())
         # Asked now, so that a file that is missing from the snapshot is noticed while the node is at hand.
-        _ = reading.verdict, reading.running, reading.own_error
+        __ = reading.verdict, reading.running, reading.own_error
         return reading

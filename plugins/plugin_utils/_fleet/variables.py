@@ -100,7 +100,8 @@ def _kubeconfig(value: Any) -> Any:
 
 def _variable(default: Any, read: Callable[[Any], Any], doc: str, fleet: bool = False, added: str | None = None) -> Any:
     """A `fleet` variable must be the same on every targeted host."""
-    return field(default=default, repr=False, metadata={"read": read, "doc": doc, "fleet": fleet, "added": added})
+    metadata = {"read": read, "doc": doc, "fleet": fleet, "added": added}
+    return field(default=default, repr=False, metadata=metadata)  # pylint: disable=invalid-field-call
 
 
 @dataclass(frozen=True)

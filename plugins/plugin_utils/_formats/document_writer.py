@@ -86,7 +86,7 @@ class Writer:
         if old.is_block and parent.is_block:
             return self._replace_block(entry, anchor, value)
         if parent.is_block and parent.kind == "map" and _has_entries(value):
-            end, _ = line_break(self.text, entry.end)
+            end, __ = line_break(self.text, entry.end)
             lines = "".join(self._next_line(entry) + line for line in self._nested_lines(value))
             return [Splice(entry.indicator_end, entry.end, f" {anchor}".rstrip()), Splice(end, end, lines)]
         if parent.is_block:
@@ -108,7 +108,7 @@ class Writer:
             return self._insert_in_brackets(parent, neighbour, at_end, addition)
         next_line = self._next_line(neighbour)
         written = next_line.join(self.block_lines(addition, neighbour.value.style))
-        end, _ = line_break(self.text, neighbour.end)
+        end, __ = line_break(self.text, neighbour.end)
         # A line after a `|` text that ends the file would add a newline to that text.
         if at_end and end < len(self.text):
             return [Splice(end, end, next_line + written)]
@@ -151,7 +151,7 @@ class Writer:
         if not at_end:
             return [Splice(neighbour.start, neighbour.start, written + separator)]
         comma = _COMMA.match(self.text, neighbour.end)
-        end, _ = line_break(self.text, comma.end() if comma else neighbour.end)
+        end, __ = line_break(self.text, comma.end() if comma else neighbour.end)
         if not one_per_line or end >= parent.end:
             return [Splice(neighbour.end, neighbour.end, self._after(neighbour) + separator + written)]
         if comma:

@@ -32,7 +32,7 @@ def load_document(text: str, path: str, as_text: bool = False) -> Any:
 
     With `as_text`, each scalar but null is its spelling, as when Go decodes into a string.
     """
-    root, _ = _parse(split_bom(text)[1], path)
+    root, __ = _parse(split_bom(text)[1], path)
     return plain_data(root, as_text) if root else None
 
 
@@ -46,7 +46,7 @@ def load_map(text: str, path: str, as_text: bool = False) -> dict[str, Any]:
 
 def load_pairs(text: str, path: str) -> list[tuple[str, Any]]:
     """The top-level keys in the order written, repeats included."""
-    root, _ = _parse(split_bom(text)[1], path)
+    root, __ = _parse(split_bom(text)[1], path)
     if root is None or plain_data(root) is None:
         return []
     if root.kind != "map":
@@ -70,7 +70,7 @@ def wrong_shape(text: str, path: str, keys: Sequence[str], expected: str) -> Cpu
 def line_of(text: str, path: str, keys: Sequence[str]) -> int | None:
     """The line of the last of `keys` that the document has."""
     body = split_bom(text)[1]
-    node, _ = _parse(body, path)
+    node, __ = _parse(body, path)
     if node is None:
         return None
     offset = node.start
@@ -137,7 +137,7 @@ def _changed_data(before: dict[str, Any], changes: Mapping[Keys, Any], text: str
 def _converge(body: str, path: str, wanted: dict[str, Any], touched: list[Keys]) -> str | None:
     """Step until the text parses as exactly the wanted data. None if it never does."""
     was_json = _parse(body, path)[1]
-    for _ in range(MAX_STEPS):
+    for __ in range(MAX_STEPS):
         try:
             root, is_json = _parse(body, path)
         except CpuManagerError:

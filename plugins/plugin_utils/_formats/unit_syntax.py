@@ -40,7 +40,7 @@ def directives(units: Units, name: str, specifiers: Specifiers | None = None) ->
     found: list[Directive] = []
     for path, text in units:
         for section, chars in _lines_by_section(text, path):
-            key, equals, _ = text_of(chars).partition("=")
+            key, equals, __ = text_of(chars).partition("=")
             if section != "Service" or not equals or key.strip() != name:
                 continue
             if value := chars[skip_space(chars, len(key) + 1) :]:
@@ -56,7 +56,7 @@ def unit_assignments(units: Units, specifiers: Specifiers | None = None) -> dict
     assignments = {}
     for directive in directives(units, "Environment", specifiers):
         for word in split_words(directive.value, c_escapes=True):
-            name, equals, _ = word.text.partition("=")
+            name, equals, __ = word.text.partition("=")
             if equals and VARIABLE_NAME.fullmatch(name) and not word.unclosed:
                 value = tuple(char._replace(variable=name) for char in word.chars[len(name) + 1 :])
                 start, end = word.written[0].start, word.written[-1].end

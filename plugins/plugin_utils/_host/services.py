@@ -89,7 +89,7 @@ def _keeping_irqbalance(snapshot: Snapshot) -> dict[str, str]:
 
 
 def _kubelet_value(node: Reading, flag: str, field: str) -> Any:
-    documents = [node.inputs.config, *(document for _, document in node.inputs.drop_ins)]
+    documents = [node.inputs.config, *(document for __, document in node.inputs.drop_ins)]
     in_files = [document[field] for document in documents if document and field in document]
     return last_value(node.inputs.flags, flag) or (in_files[-1] if in_files else None)
 

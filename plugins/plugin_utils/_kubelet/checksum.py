@@ -64,7 +64,7 @@ def typed(value: Any, kind: type[_Value]) -> _Value:
     """`null` gives the zero value."""
     if value is None:
         return kind()
-    if type(value) is not kind:
+    if type(value) is not kind:  # pylint: disable=unidiomatic-typecheck
         raise BadState(f"has {shown(value)} in a place where its format has another type")
     return value
 

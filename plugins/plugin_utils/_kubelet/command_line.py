@@ -21,7 +21,7 @@ WRONG_DASH = Code("flag_wrong_dash", "error", "An argument has a typographic das
 LITERAL_QUOTES = Code("flag_literal_quotes", "warning", "Quote characters reach the kubelet as part of a value.")
 
 _BY_HAND = "Edit the kubelet's arguments by hand and"
-_QUOTES = "\"'‘’“”"
+_QUOTES = "\"'\u2018\u2019\u201c\u201d"  # typographic ones too
 
 
 def read_command_line(args: Sequence[str], build: Build) -> tuple[dict[str, Any], list[Finding]]:

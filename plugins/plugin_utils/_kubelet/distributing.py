@@ -43,7 +43,7 @@ def distribute(
     search = _Search(room, count, group, sockets)
     for width in range(math.ceil(count // group / groups_per_node), min(count // group, len(room)) + 1):
         if best := search.best(width):
-            chosen, givers = best
+            chosen, givers = best  # pylint: disable=unpacking-non-sequence
             share = search.share(chosen, caps_share)
             left = [size - share if node in chosen and size >= share else size for node, size in enumerate(room)]
             turns = _round_robin(left, givers, count - share * width, group)

@@ -265,7 +265,7 @@ def _lost_empty_list(inputs: KubeletInputs) -> list[Finding]:
         return []
     main, *drop_ins = [
         document if isinstance(document, Mapping) else {}
-        for document in (inputs.config, *(document for _, document in inputs.drop_ins))
+        for document in (inputs.config, *(document for __, document in inputs.drop_ins))
     ]
     set_again = any(document.get("enforceNodeAllocatable") is not None for document in drop_ins)
     has_flag = last_value(inputs.flags, "enforce-node-allocatable") is not None

@@ -84,7 +84,7 @@ def settings_from_flags(args: Sequence[str]) -> Settings:
             if flag.value:
                 settings.setdefault(field, []).extend(parse_reserved_memory(flag.value) or [])
         elif field in MAP_FIELDS:
-            pairs, _ = parse_pairs(flag.value, on_commas=field != "cpuManagerPolicyOptions")
+            pairs, __ = parse_pairs(flag.value, on_commas=field != "cpuManagerPolicyOptions")
             settings.setdefault(field, {}).update(_gates(pairs) if field == "featureGates" else pairs)
         elif field:
             settings[field] = flag.value

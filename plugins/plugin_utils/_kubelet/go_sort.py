@@ -82,7 +82,7 @@ class _Sorter:
                 left, equal = left - 1, equal + 1
             many_equal = equal > 1
         if many_equal:
-            _, left = self.split(below, left, lambda index: self.less(index, pivot))
+            __, left = self.split(below, left, lambda index: self.less(index, pivot))
         self.swap(pivot, left - 1)
         return left - 1, right
 

@@ -111,7 +111,7 @@ def _static_findings(effective: Effective, machine: Machine, kept: int | None) -
         message = f"{subject} names NUMA node {numa}; the machine has {shown(sorted(machine.numa_ids))}."
         yield RESERVED_MEMORY_INVALID.finding(message, remedy)
     totals: Counter[str] = Counter()
-    for _, resource, amount in _limits(effective):
+    for __, resource, amount in _limits(effective):
         totals[resource] += amount
     memory = totals.pop("memory", 0)
     for resource in totals:

@@ -52,12 +52,12 @@ def check_pins(reading: Reading) -> CheckResult | None:
     ]
     if wrong:
         return CheckResult(CHECK, "failed", "; ".join(wrong))
-    if not containers or not all(real["cpus"] for _, real in running):
+    if not containers or not all(real["cpus"] for __, real in running):
         return CheckResult(CHECK, "not_checked", "the containers' cpusets cannot be read on this node")
     if not running:
         return CheckResult(CHECK, "not_checked", "no pinned container is running")
     return CheckResult(
-        CHECK, "passed", "; ".join(f"{real['pod']} ({real['container']}) on {real['cpus']}" for _, real in running)
+        CHECK, "passed", "; ".join(f"{real['pod']} ({real['container']}) on {real['cpus']}" for __, real in running)
     )
 
 

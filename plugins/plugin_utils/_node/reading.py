@@ -109,7 +109,7 @@ class Reading:
             inputs = self.flavor.inputs(snapshot, flags)
         except CpuManagerError:
             return None
-        documents = [inputs.config_path, *(path for path, _ in inputs.drop_ins)]
+        documents = [inputs.config_path, *(path for path, __ in inputs.drop_ins)]
         flag_files = self.flavor.flag_files(self.snapshot)
         files = compare_with_start(
             self.snapshot, self.process, [*flag_files, *(path for path in documents if path in snapshot.used)]
@@ -169,7 +169,7 @@ class Reading:
     @property
     def static_pods(self) -> list[str]:
         """The `metadata.name` of each manifest that the kubelet reads."""
-        documents = [self.inputs.config, *(document for _, document in self.inputs.drop_ins)]
+        documents = [self.inputs.config, *(document for __, document in self.inputs.drop_ins)]
         paths = [document["staticPodPath"] for document in documents if document and "staticPodPath" in document]
         directory = last_value(self.inputs.flags, "pod-manifest-path") or (paths[-1] if paths else None)
         manifests = self.snapshot.raw["manifests"].get(posixpath.normpath(str(directory)), {})

@@ -86,7 +86,7 @@ class Chooser:
         # The highest of n random numbers is like one of them to the power of 1/n.
         if near and _SCORE_NOISE * (chance() ** (1 / near.bit_count()) - chance() ** (1 / tied.bit_count())) > 1:
             tied = near
-        for _ in range(int(chance() * tied.bit_count())):
+        for __ in range(int(chance() * tied.bit_count())):
             tied &= tied - 1
         return (tied & -tied).bit_length() - 1
 

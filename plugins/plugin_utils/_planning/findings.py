@@ -195,7 +195,7 @@ def _most_telling_first(pods: list[PodInfo], unschedulable: list[Displaced]) -> 
 def _shuffled(waves: list[tuple[int, ...]], seed: int) -> list[tuple[int, ...]]:
     nodes = [node for wave in waves for node in wave]
     random.Random(seed).shuffle(nodes)
-    return [tuple(nodes.pop() for _ in wave) for wave in waves]
+    return [tuple(nodes.pop() for __ in wave) for wave in waves]
 
 
 def _wave(problem: Problem, waves: list[tuple[int, ...]], number: int, numbered: bool) -> str:

@@ -39,7 +39,7 @@ class FreeCapacity:
             if each.pod.on_drain == "moves" and each.is_predictable
         ]
         in_motion = [*self.moved, *also_sizing]
-        wanted = {resource for each in in_motion for resource, _ in each.pod.requests.amounts}
+        wanted = {resource for each in in_motion for resource, __ in each.pod.requests.amounts}
         self.resources = ("cpu", *sorted(wanted - {"cpu"}), EXCLUSIVE)
         # A cache of a bound method would be a cycle, and keep the whole problem alive until the collector runs.
         self._sizes: dict[PodRequests, tuple[int, ...]] = {}

@@ -54,7 +54,7 @@ def pinning_rejections(problem: Problem, node: int, staying: list[Pod]) -> Itera
     elif doubts := {pod: each.doubt for pod, each in outcomes.items() if each.doubt and each.admitted is None}:
         yield ADMISSION_IN_DOUBT.finding(
             f"Whether the kubelet on {name} admits {listed(doubts)} again cannot be told. "
-            f"{next(iter(doubts.values())).finding.message}",
+            f"{list(doubts.values())[0].finding.message}",
             "Be ready to re-create these pods, or take them off the node first.",
             name,
         )

@@ -197,5 +197,5 @@ def _needs_few_nodes(limits: list[Limit]) -> bool:
     """Where pod affinity leaves only a few nodes, passing over all the others would take long."""
     return any(
         fewest and tally.domains.one_node_each and len(tally.counts) <= FULLY_SCORED_NODES
-        for tally, fewest, _ in limits
+        for tally, fewest, __ in limits
     )

@@ -91,7 +91,7 @@ def check_wave(
         elif not errors_in(findings):
             findings.append(doubt(problem, trials, numbered=False))
             if len(wave_nodes) > 1:
-                confined = confine_failure(problem, trials, lambda rest, _: _simulate_one_wave(rest))
+                confined = confine_failure(problem, trials, lambda rest, __: _simulate_one_wave(rest))
                 doubtful |= confined[1] if confined else frozenset(problem.changes)
     in_doubt = [name for name in wave_nodes if problem.position[name] in doubtful]
     if in_doubt[1:]:

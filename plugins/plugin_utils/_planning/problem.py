@@ -84,11 +84,11 @@ class Problem:
         # Pods whose trouble has been reported already. Simulations go on past it, to judge the rest.
         self.set_aside: frozenset[PodClass] = frozenset()
 
-        self.running: list[list[PodInfo]] = [[] for _ in self.nodes]
-        self.completed: list[list[Pod]] = [[] for _ in self.nodes]
+        self.running: list[list[PodInfo]] = [[] for __ in self.nodes]
+        self.completed: list[list[Pod]] = [[] for __ in self.nodes]
         self.pending: list[PodInfo] = []
         self._homes: defaultdict[PodClass, list[int]] = defaultdict(list)  # A node for each running pod.
-        covered: list[list[PodInfo]] = [[] for _ in cluster.budgets]
+        covered: list[list[PodInfo]] = [[] for __ in cluster.budgets]
         classifier = PodClassifier(cluster, self.index, self.kubelets, with_preferences=not self.unscored)
         for pod in cluster.pods:
             position = self.position.get(pod.node or "")

@@ -190,7 +190,7 @@ def _too_few_domains(capacity: FreeCapacity, items: dict[Item, list[PodInfo]]) -
 
 def _no_packing(capacity: FreeCapacity, items: dict[Item, list[PodInfo]]) -> Proof | None:
     free = capacity.free_on(items)
-    flat = [item for item, pods in items.items() for _ in pods]
+    flat = [item for item, pods in items.items() for __ in pods]
     if not flat or can_be_packed(flat, free) is not False:
         return None
     totals = []

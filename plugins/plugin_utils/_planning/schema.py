@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._common.errors import CpuManagerError
+from .._common.numbers import is_whole
 from .._common.selectors import LABEL_OPERATORS
 from .._kubelet.quantity import parse_quantity
 
@@ -25,11 +26,11 @@ def _is_quantity(value: object) -> bool:
 
 # A dict lists fields: `!` marks one that must be there, `*` stands for any key. A list holds the shape of its items.
 _TEXT = Scalar("text", lambda value: isinstance(value, str))
-_NUMBER = Scalar("a whole number", lambda value: type(value) is int and abs(value) < 2**63)
+_NUMBER = Scalar("a whole number", lambda value: is_whole(value) and abs(value) < 2**63)
 _FLAG = Scalar("true or false", lambda value: isinstance(value, bool))
 _SHARE = Scalar(
     "a count or a percentage",
-    lambda value: type(value) is int and value >= 0 or isinstance(value, str) and re.fullmatch("[0-9]{1,3}%", value),
+    lambda value: is_whole(value) and value >= 0 or isinstance(value, str) and re.fullmatch("[0-9]{1,3}%", value),
 )
 _OPERATOR = Scalar(f"one of {', '.join(LABEL_OPERATORS)}", lambda value: value in LABEL_OPERATORS)
 _LABELS = {"*": _TEXT}

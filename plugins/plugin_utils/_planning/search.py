@@ -44,7 +44,7 @@ def worth_scoring(problem: Problem, width: Width, tight: bool) -> bool:
 
 
 def _is_drawn_somewhere(rules: Rules) -> bool:
-    return bool(rules.preferred_nodes or rules.affinity) or any(weight > 0 for weight, _ in rules.preferred_pods)
+    return bool(rules.preferred_nodes or rules.affinity) or any(weight > 0 for weight, __ in rules.preferred_pods)
 
 
 def _build(problem: Problem, width: Width, order: Sequence[int] | None = None, simulate: bool = True) -> SimulatedWaves:
@@ -114,7 +114,7 @@ def confine_failure(
 ) -> tuple[SimulatedWaves, frozenset[int]] | None:
     """If only the rules of a few pods are in the way: waves that work for all others, and the nodes of those few."""
     set_aside: frozenset[PodClass] = frozenset()
-    for _ in range(_MOST_SET_ASIDE):
+    for __ in range(_MOST_SET_ASIDE):
         outcome = present(trials.failure).outcomes[-1]
         if outcome.short_of_capacity:
             return None
@@ -132,7 +132,7 @@ def _wide(problem: Problem, width: Width) -> tuple[SimulatedWaves, Trials]:
     """One simulation makes the waves just wide enough for itself. The others show which of them have no margin."""
     run = _build(problem, width)
     trials = try_repeatedly(problem, run)
-    for _ in range(_MOST_HALVINGS if problem.options.ordered else 0):
+    for __ in range(_MOST_HALVINGS if problem.options.ordered else 0):
         if not trials.too_wide:
             break
         run = halved(problem, run, trials.too_wide)

@@ -80,7 +80,7 @@ def pinned_workloads(problem: Problem) -> tuple[PinnedWorkload, ...]:
         (pod.namespace, pod.owner)
         for node, change in problem.changes.items()
         if change.pinning and problem.name(node) in pinned
-        for pod, _ in problem.evicted(node)
+        for pod, __ in problem.evicted(node)
         if _qualifies(pod)
     }
     if not evicted:

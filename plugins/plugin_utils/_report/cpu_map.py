@@ -70,7 +70,7 @@ def cpu_map_of(node: NodeReport) -> CpuMap:
     for cpu, socket, core, numa in sorted(node.cpus):
         layout[socket, numa][core].append(Thread(cpu, cpu in reserved, labels.get(cpu)))
 
-    online = {cpu for cpu, *_ in node.cpus}
+    online = {cpu for cpu, *__ in node.cpus}
     return CpuMap(
         moment=moment,
         domains=[Domain(socket, numa, list(cores.values())) for (socket, numa), cores in sorted(layout.items())],

@@ -177,7 +177,7 @@ def group_findings(findings: Iterable[Finding]) -> list[Cause]:
     for (code, severity), texts in groups.items():
         entries = [(Message(text, nodes), remedy) for (text, remedy), nodes in texts.items()]
         entries.sort(key=lambda entry: -len(entry[0].nodes))
-        affected = dict.fromkeys(node for message, _ in entries for node in message.nodes)
+        affected = dict.fromkeys(node for message, __ in entries for node in message.nodes)
         causes.append(Cause(code, severity, list(affected), entries))
     return sorted(causes, key=lambda cause: (SEVERITIES.index(cause.severity), cause.code))
 

@@ -191,7 +191,7 @@ def _findings(report: Report) -> list[str]:
                 lines.append(f"  {where}{message.text}")
             if remedy:
                 lines.append(f"  Remedy: {remedy}")
-        lines += _messages_left_out([message for message, _ in cause.entries[limit:]])
+        lines += _messages_left_out([message for message, __ in cause.entries[limit:]])
     return lines[1:]
 
 

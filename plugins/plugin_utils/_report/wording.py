@@ -68,12 +68,12 @@ def host_list(hosts: Iterable[str], width: int | None = None) -> str:
     terms = _host_terms(set(hosts))
     shown: list[str] = []
     length = 0
-    for text, _ in terms:
+    for text, __ in terms:
         length += len(text) + len(", ")
         if shown and width is not None and length > width:
             break
         shown.append(text)
-    left_out = sum(count for _, count in terms[len(shown) :])
+    left_out = sum(count for __, count in terms[len(shown) :])
     return ", ".join(shown) + (f" and {left_out} more" if left_out else "")
 
 
@@ -86,7 +86,7 @@ def _host_terms(hosts: set[str]) -> list[tuple[str, int]]:
     # In `w7.dc1` the number that counts hosts is not the last, so each name joins its largest family.
     families: dict[tuple[str, str], int] = defaultdict(int)
     for host in hosts:
-        for prefix, _, suffix in _splits(host):
+        for prefix, __, suffix in _splits(host):
             families[prefix, suffix] += 1
 
     terms = []
@@ -105,7 +105,7 @@ def _host_terms(hosts: set[str]) -> list[tuple[str, int]]:
                 terms.append((names[0], f"{prefix}[{run[0]}:{run[-1]}]{suffix}", len(run)))
             else:
                 terms.extend((name, name, 1) for name in names)
-    return [(text, count) for _, text, count in sorted(terms, key=lambda term: natural_order(term[0]))]
+    return [(text, count) for __, text, count in sorted(terms, key=lambda term: natural_order(term[0]))]
 
 
 def _splits(host: str) -> Iterator[tuple[str, str, str]]:

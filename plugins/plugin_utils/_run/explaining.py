@@ -83,7 +83,7 @@ def _hosts_of(context: Context, nodes: Mapping[str, Json], candidates: Sequence[
             guesses += [(_doubt(node, {host, address}), name_of(node), host) for node in group]
     found: dict[str, str] = {}
     taken = set()
-    for _, node, host in sorted(guesses, key=lambda guess: guess[0]):
+    for __, node, host in sorted(guesses, key=lambda guess: guess[0]):
         if node not in found and host not in taken:
             found[node] = host
             taken.add(host)

@@ -18,9 +18,9 @@ def answer(records: Records, term: str, check_mode: bool) -> list[Any] | None:
     if term == "ended_early":
         return [records.ended_early]
     if term == "hooks":
-        return sorted({name for name, _ in records.hooks})
+        return sorted({name for name, __ in records.hooks})
     if term == "hook_files":
-        return sorted({path for _, path in records.hooks})
+        return sorted({path for __, path in records.hooks})
     run = records.run() or Run(OUTSIDE_PLAYBOOKS)
     first_host = [run.first_host] if run.first_host else _NOBODY
     if term == "targets":

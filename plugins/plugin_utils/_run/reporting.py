@@ -126,7 +126,7 @@ def _in_order(checks: Iterable[CheckResult]) -> list[CheckResult]:
     for check in checks:
         rank = ranks.get(check.name, rank)
         ranked.append((rank, check))
-    return [check for _, check in sorted(ranked, key=lambda pair: pair[0])]
+    return [check for __, check in sorted(ranked, key=lambda pair: pair[0])]
 
 
 def _figures(reading: Reading) -> NodeFigures | None:

@@ -51,5 +51,5 @@ def _require_tasks(path: str, content: bytes, code: Code) -> None:
     items = document.value if isinstance(document, yaml.SequenceNode) else []
     if not items or not all(isinstance(item, yaml.MappingNode) for item in items):
         raise CpuManagerError(f"{path} is not a list of tasks.", "Write it as for `include_tasks`.", code)
-    if any(key.value == "hosts" for item in items for key, _ in item.value):
+    if any(key.value == "hosts" for item in items for key, __ in item.value):
         raise CpuManagerError(f"{path} is a playbook.", "Give a file with only its tasks.", code)

@@ -48,7 +48,7 @@ def tight_problem(chance):
 
 def fullness_of_usable_nodes(placement, changed, newcomer):
     problem, app = placement.problem, newcomer.labels["app"]
-    replicas = [sum(each.labels["app"] == app for each in pods) for pods in placement.pods]
+    replicas = [sum(each.labels["app"] == app for each in placement.pods[position]) for position in range(NODES)]
     in_zone = Counter()
     for each, count in zip(problem.nodes, replicas, strict=True):
         in_zone[each.zone] += count

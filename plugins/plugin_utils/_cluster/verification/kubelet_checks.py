@@ -57,7 +57,7 @@ def _posts_no_heartbeat(node: Json) -> bool:
 
 def _answers_steadily(verification: Verification, name: str) -> bool:
     """A kubelet in a crash loop rarely answers."""
-    for _ in range(_STEADY_ANSWERS):
+    for __ in range(_STEADY_ANSWERS):
         answer = ask_kubelet(verification.api, name, "configz")
         if isinstance(answer, ApiError):
             return answer.status in CLOSED

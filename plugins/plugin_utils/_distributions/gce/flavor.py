@@ -24,7 +24,7 @@ class Gce(Systemd):
     rank = 70
 
     def is_laid_out_so(self, snapshot: Snapshot) -> bool:
-        is_named = any(_PROGRAM in text for _, text in unit_texts(snapshot, self.unit))
+        is_named = any(_PROGRAM in text for __, text in unit_texts(snapshot, self.unit))
         return is_named and "KUBELET_OPTS" in self.command(snapshot).variables
 
     def after_reboot(self, snapshot: Snapshot) -> Snapshot | None:

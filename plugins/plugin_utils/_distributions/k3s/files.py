@@ -36,7 +36,7 @@ class Item(NamedTuple):
     @property
     def flag(self) -> str:
         """`name+=value` and `name-=value` add to a built-in flag."""
-        name, _, value = k3s_config.as_argument(self.text).partition("=")
+        name, __, value = k3s_config.as_argument(self.text).partition("=")
         return f"{name.rstrip('+-')}={value}"
 
 
@@ -141,7 +141,7 @@ class Installation:
 
     def _defaults(self) -> dict[str, Any]:
         # Each start writes it anew, so it is read on a snapshot of its own and never counts as an input that changed.
-        _, document = _read(self.snapshot.tracked(), self.defaults_file)
+        __, document = _read(self.snapshot.tracked(), self.defaults_file)
         pairs = (document or {**HEADER, "evictionHard": _EVICTION}).items()
         return {key: value for key, value in pairs if (key, value) != _SPELT_DEFAULT}
 

@@ -123,7 +123,7 @@ class _K3sFamily(Supervised):
         drop_ins = self.installation(snapshot.tracked()).managed_drop_ins([])
         copies = tuple(f"{installation.managed_directory}/{name}" for name in ("10-cli-config.", "20-cli-config-dir/"))
         snapshot.used.update(
-            path for path, _ in drop_ins if path != installation.defaults_file and not path.startswith(copies)
+            path for path, __ in drop_ins if path != installation.defaults_file and not path.startswith(copies)
         )
         return drop_ins
 

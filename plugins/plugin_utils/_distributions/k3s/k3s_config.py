@@ -53,11 +53,11 @@ def merged_kubelet_args(files: Iterable[tuple[str, str]]) -> list[tuple[str, str
 
 
 def replaces_list(text: str, path: str) -> bool:
-    return any(key == REPLACES for key, _ in _lists(text, path))
+    return any(key == REPLACES for key, __ in _lists(text, path))
 
 
 def read_settings(text: str, path: str) -> Settings:
-    return settings_from_flags([as_argument(item) for item, _ in all_items([(path, text)])])
+    return settings_from_flags([as_argument(item) for item, __ in all_items([(path, text)])])
 
 
 def patch_text(text: str, path: str, patch: Mapping[str, Any]) -> str:
@@ -76,17 +76,17 @@ def patch_text(text: str, path: str, patch: Mapping[str, Any]) -> str:
     new_lists = _changed_lists(lists, edits.changed)
     new_lists[list(lists)[-1]] += [flag if has_dashes else flag.removeprefix("--") for flag in edits.added]
     # A list that is left empty stays: without it, the list of an earlier file would count again.
-    changes: dict[Keys, Any] = {(key,): REMOVE for key, _ in written if key not in lists}
+    changes: dict[Keys, Any] = {(key,): REMOVE for key, __ in written if key not in lists}
     changes.update({(key,): items for key, items in new_lists.items() if [(key, items)] != _only(written, key)})
     edited = edit_document(text, path, changes)
     expected = [argument for argument in edits.kept(args) + edits.added if argument != as_argument(None)]
-    if [argument for argument, _ in merged_kubelet_args([(path, edited)])] != expected:
+    if [argument for argument, __ in merged_kubelet_args([(path, edited)])] != expected:
         raise not_editable(path, None, f"{REPLACES} is given several times", "Join the lists into one and run again.")
     return edited
 
 
 def _require_no_joined_key(text: str, path: str, patch: Mapping[str, Any]) -> None:
-    keys = {str(key).removesuffix("+").replace("=--", "=") for key, _ in load_pairs(text, path)}
+    keys = {str(key).removesuffix("+").replace("=--", "=") for key, __ in load_pairs(text, path)}
     for name in unmet(read_settings(text, path), patch):
         if (key := f"{JOINED}{FLAG_OF_FIELD[name]}") in keys:
             remedy = f"Write it as an item of the list {REPLACES}, and run again."

@@ -28,7 +28,7 @@ _LOOKALIKES = {
 def lookalike_keys(installation: Installation) -> Iterator[Finding]:
     program = installation.program
     for path, text in installation.files.items():
-        for key in dict.fromkeys(str(key) for key, _ in load_pairs(text, path)):
+        for key in dict.fromkeys(str(key) for key, __ in load_pairs(text, path)):
             if key.startswith(JOINED):
                 shown = "=".join(key.split("=")[:2])  # what follows is a value
                 yield KEY_IGNORED.finding(

@@ -115,7 +115,7 @@ class Kubeadm(Systemd):
         return texts
 
     def unread_files(self, snapshot: Snapshot) -> Sequence[str]:
-        read = [posixpath.normpath(path) for path, _ in self.inputs(snapshot).drop_ins]
+        read = [posixpath.normpath(path) for path, __ in self.inputs(snapshot).drop_ins]
         if any(posixpath.basename(path) in (DROP_IN, _DROP_IN_AFTER_SIZING) for path in read):
             return []
         ours = (posixpath.join(directory, DROP_IN) for directory in _DROP_IN_DIRECTORIES)

@@ -16,7 +16,7 @@ _ENVIRONMENT_FILE = "/run/kubelet/extra-args.env"
 
 
 def is_sized(snapshot: Snapshot, unit: str) -> bool:
-    return any(_SCRIPT in text for _, text in unit_texts(snapshot, unit))
+    return any(_SCRIPT in text for __, text in unit_texts(snapshot, unit))
 
 
 def refusal_to_write(path: str) -> CpuManagerError | None:

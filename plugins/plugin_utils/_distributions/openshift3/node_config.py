@@ -28,7 +28,7 @@ def patch_text(text: str, path: str, patch: Mapping[str, Any]) -> str:
     edits = flag_edits(flags, patch)
     wanted: dict[str, list[str]] = {}
     for flag in edits.kept(flags) + edits.added:
-        name, _, value = flag.removeprefix("--").partition("=")
+        name, __, value = flag.removeprefix("--").partition("=")
         wanted.setdefault(name, []).append(value)
     touched = [flags[index] for index in edits.changed] + edits.added
     names = [flag.removeprefix("--").partition("=")[0] for flag in touched]

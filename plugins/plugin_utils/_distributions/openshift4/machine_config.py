@@ -134,7 +134,7 @@ def turns_smt_off(config: Json) -> bool:
 def isolated_in(config: Json) -> tuple[str, ...]:
     """TuneD repeats a profile's isolated CPUs in rcu_nocbs, under every release and every other choice."""
     found = []
-    for name, _, value in (word.partition("=") for word in _kernel_arguments(config)):
+    for name, __, value in (word.partition("=") for word in _kernel_arguments(config)):
         if name == "rcu_nocbs" and value:
             with contextlib.suppress(CpuManagerError):  # the kernel knows more forms than a profile can have
                 found.append(format_cpuset(parse_cpuset(value)))

@@ -123,7 +123,7 @@ def _patch(annotations: Mapping[str, str | None], paused: bool | None = None) ->
 def _update(api: ApiClient, name: str, patch_of: Callable[[Json], Json]) -> Json:
     """The operator writes a pool's status all the time, so a conflict is ordinary."""
     path = path_of("MachineConfigPool", name)
-    for _ in range(_WRITE_TRIES):
+    for __ in range(_WRITE_TRIES):
         raw = api.get(path)
         if not (patch := patch_of(raw)):
             return raw
@@ -140,7 +140,7 @@ def _send(api: ApiClient, pool: str, write: Write, dry_run: bool = False) -> Non
     """A dry run finds a missing permission or a webhook's refusal before the pool is paused."""
     path = profile_path(write.name) if write.kind == PROFILE else path_of(write.kind, write.name)
     option = "All" if dry_run else None
-    for _ in range(_WRITE_TRIES):
+    for __ in range(_WRITE_TRIES):
         found = api.find(path)
         if state_of(write.kind, found) != write.before:
             break

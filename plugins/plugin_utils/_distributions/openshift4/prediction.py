@@ -221,7 +221,7 @@ def _layouts(node: NodeView, nosmt: bool) -> list[Topology]:
     # The kubelet that runs today has accepted its list, which rules out numberings that lack those CPUs.
     listed = _listed(node.settings)
     machines = [pair for pair in machines if listed <= pair[0].online] or machines
-    after = [whole.without_smt() if nosmt else whole for _, whole in machines]
+    after = [whole.without_smt() if nosmt else whole for __, whole in machines]
     return sorted(dict.fromkeys(after), key=lambda layout: len(layout.online))
 
 

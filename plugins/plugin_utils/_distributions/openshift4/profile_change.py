@@ -131,7 +131,7 @@ def _edited(profile: Profile, settings: Settings) -> Json:
         parts[SNIPPET] = _snippet_with(profile, parts, {"reservedMemory": needed["reservedMemory"]})
     if "topologyManagerPolicy" in needed:
         parts[TOPOLOGY] = needed["topologyManagerPolicy"] or "none"
-    for _ in range(2):  # a new reservation moves the operator's reservedMemory, which may have been asked to stay
+    for __ in range(2):  # a new reservation moves the operator's reservedMemory, which may have been asked to stay
         parts[SNIPPET] = _snippet_with(profile, parts, for_snippet())
     # What is removed from systemReserved falls back to a default, with a profile or without.
     if refused := [name for name in missing() if name != "systemReserved"]:

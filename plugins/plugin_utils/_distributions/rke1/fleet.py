@@ -125,7 +125,7 @@ def require_alike(hosts: Sequence[Host], others: Iterable[Json]) -> None:
     if not any(finding.code == SIZED_CPUS.name for host in hosts for finding in host.planned.findings):
         return
     counts = {len(reading.topology.online) for host in hosts for reading in (host.planned.before, host.planned.after)}
-    if unlike := [name for (count, _), names in _by_size(others).items() if count not in counts for name in names]:
+    if unlike := [name for (count, __), names in _by_size(others).items() if count not in counts for name in names]:
         raise CpuManagerError(
             f"`rke up` gives the same arguments to {some(unlike)}, outside the target, with another number of CPUs "
             f"than any targeted node.{_worked_out(hosts[0])}",
@@ -153,7 +153,7 @@ def known_as(context: Context, hosts: Iterable[Host]) -> KnownAs:
         for node in (node for boot_id in unnamed for node in index.booted_as(boot_id)):
             addresses |= {entry["address"] for entry in status_of(node).get("addresses") or ()}
             addresses |= {annotations_of(node).get(key, "") for key in _ADDRESS_ANNOTATIONS}
-    return KnownAs({name.lower() for _, name in given if name}, {address.lower() for address in addresses if address})
+    return KnownAs({name.lower() for __, name in given if name}, {address.lower() for address in addresses if address})
 
 
 def require_same_cluster(entries: Any, name_key: str, hosts: KnownAs, source: str, remedy: str) -> None:

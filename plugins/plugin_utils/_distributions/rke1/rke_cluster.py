@@ -19,7 +19,7 @@ ExtraArgsArray = dict[str, list[Any]]
 
 def kubelet_flags(text: str, path: str) -> list[str]:
     """The very strings that RKE adds to the container's entrypoint."""
-    _, extra_args, extra_args_array = _read(text, path)
+    __, extra_args, extra_args_array = _read(text, path)
     return render_flags(extra_args, extra_args_array)
 
 
@@ -54,7 +54,7 @@ def with_extra_args(text: str, path: str, extra_args: ExtraArgs, extra_args_arra
 
 
 def render_flags(extra_args: Mapping[str, Any] | None, extra_args_array: Mapping[str, Any] | None) -> list[str]:
-    return [_flag(name, value) for _, name, value in _entries(extra_args, extra_args_array)]
+    return [_flag(name, value) for __, name, value in _entries(extra_args, extra_args_array)]
 
 
 def patch_extra_args(
@@ -74,7 +74,7 @@ def patch_extra_args(
         else:
             single[name] = value
     for flag in edits.added:
-        name, _, value = flag.removeprefix("--").partition("=")
+        name, __, value = flag.removeprefix("--").partition("=")
         if name in single or repeated.get(name):
             repeated[name] = [*(repeated.get(name) or []), value]
         else:

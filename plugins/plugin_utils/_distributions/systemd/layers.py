@@ -27,7 +27,7 @@ def spread(inputs: KubeletInputs, patch: Settings, home: str | None) -> LayerPat
     wanted = merge_settings(resolve(inputs).settings, patch)
     order = list(documents)
     if home and home not in order:  # a drop-in that is about to be made
-        order = drop_in_order([home, *(path for path, _ in inputs.drop_ins)])
+        order = drop_in_order([home, *(path for path, __ in inputs.drop_ins)])
     above_home = order[order.index(home) :] if home else []
     result = LayerPatches()
 

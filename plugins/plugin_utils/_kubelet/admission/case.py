@@ -8,6 +8,7 @@ from typing import Any
 
 from ..._common.errors import CpuManagerError
 from ..._common.findings import Code, Finding, errors_in
+from ..._common.numbers import is_whole
 from ..._common.wording import counted, nearest, shown
 from ..case import Loader, read_start
 from ..checkpoint import restore_cpu_state
@@ -59,7 +60,7 @@ def judge_pods(case: Any, load: Loader) -> dict[str, Any]:
 
 def _untold(pod: Pod) -> PodVerdict:
     doubt = UNFORESEEABLE.finding("Whether this kubelet starts cannot be told.", "See the findings about the node.")
-    containers = {name: ContainerVerdict(None, doubt.code) for name, _, _ in pod.containers}
+    containers = {name: ContainerVerdict(None, doubt.code) for name, __, __ in pod.containers}
     return PodVerdict(None, None, containers, doubt=doubt)
 
 
@@ -100,7 +101,7 @@ def _distances(given: Any, machine: Machine) -> list[list[int]]:
     count = len(machine.numa_ids)
 
     def is_row(row: Any) -> bool:
-        return isinstance(row, list) and len(row) == count and all(type(item) is int and item >= 0 for item in row)
+        return isinstance(row, list) and len(row) == count and all(is_whole(item) and item >= 0 for item in row)
 
     if given is not None and not (isinstance(given, list) and len(given) == count and all(map(is_row, given))):
         raise CpuManagerError(
@@ -139,11 +140,11 @@ def _allocatable(
 def _count(inputs: KubeletInputs, field: str, flag: str) -> int:
     """A setting that the start's model passes over. 0 if it is not set."""
     value: Any = None
-    for document in (inputs.config, *(document for _, document in inputs.drop_ins)):
+    for document in (inputs.config, *(document for __, document in inputs.drop_ins)):
         value = document.get(field, value) if document else value
     if (text := last_value(inputs.flags, flag)) is not None:
         value = int(text) if text.isascii() and text.isdigit() and len(text) < 10 else text
-    if value is not None and (type(value) is not int or value < 0):
+    if value is not None and (not is_whole(value) or value < 0):
         raise CpuManagerError(f"{field} is {shown(value)}.", "Give a whole number, without quotes.")
     return value or 0
 
@@ -152,7 +153,7 @@ def _present_at_start(given: Any, pods: Sequence[Pod], managers: Managers) -> in
     if given is None:
         known = set(managers.holders)
         return max((number for number, pod in enumerate(pods, start=1) if pod.key in known), default=0)
-    if type(given) is not int or not 0 <= given <= len(pods):
+    if not is_whole(given) or not 0 <= given <= len(pods):
         raise CpuManagerError(f"present_at_start is {shown(given)}.", f"Give a whole number from 0 to {len(pods)}.")
     return given
 

@@ -22,11 +22,11 @@ class Claims(NamedTuple):
     @property
     def leaves_no_cpus(self) -> bool:
         """Would a container that relies on the pod's pool find it empty?"""
-        return _runs_dry([(kind, count or None) for _, kind, count in self.cpus], self.total_cpus)
+        return _runs_dry([(kind, count or None) for __, kind, count in self.cpus], self.total_cpus)
 
     @property
     def leaves_no_memory(self) -> bool:
-        parts = [(kind, dict(sizes or ())) for (_, kind, _), sizes in zip(self.cpus, self.memory, strict=True)]
+        parts = [(kind, dict(sizes or ())) for (__, kind, __), sizes in zip(self.cpus, self.memory, strict=True)]
         return any(
             _runs_dry([(kind, sizes.get(resource, 0) if sizes else None) for kind, sizes in parts], total)
             for resource, total in self.total_memory or ()
@@ -62,8 +62,8 @@ def claims_of(rules: Rules, needs: Needs) -> Claims:
     if needs.pod_level and rules.pod_level_managers_gate and rules.pod_scope:
         sizes = needs.pod_level.memory and tuple(item for item in needs.pod_level.memory if item[1])
         return Claims(tuple(cpus), tuple(memory), _whole_cpus(rules, needs.pod_level), sizes, pooled=True)
-    total_cpus = peak((kind, count) for _, kind, count in cpus)
-    return Claims(tuple(cpus), tuple(memory), total_cpus, _total_memory([kind for _, kind, _ in cpus], memory))
+    total_cpus = peak((kind, count) for __, kind, count in cpus)
+    return Claims(tuple(cpus), tuple(memory), total_cpus, _total_memory([kind for __, kind, __ in cpus], memory))
 
 
 def _whole_cpus(rules: Rules, container: Container) -> int:

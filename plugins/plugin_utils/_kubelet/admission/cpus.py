@@ -84,9 +84,9 @@ class CpuBooks:
     def pod_hints(self, claims: Sequence[Claim], total: int) -> list[Hints]:
         if not total:
             return []
-        if any(name in self.assigned and self.assigned[name].bit_count() != count for name, _, count in claims):
+        if any(name in self.assigned and self.assigned[name].bit_count() != count for name, __, count in claims):
             return [IMPOSSIBLE]
-        held = union(self.assigned.get(name, 0) for name, _, _ in claims)
+        held = union(self.assigned.get(name, 0) for name, __, __ in claims)
         if held.bit_count() == total:
             return [self.policy.hints(held, 0, total)]
         return [self.policy.hints(self.free, held, total)]

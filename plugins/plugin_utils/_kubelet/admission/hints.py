@@ -39,7 +39,7 @@ class Hints(NamedTuple):
     @classmethod
     def only(cls, mask: int) -> Hints:
         width = mask.bit_count()
-        return cls(tuple(members(mask)), lambda other: other == mask, lambda _: True, range(width, width + 1))
+        return cls(tuple(members(mask)), lambda other: other == mask, lambda __: True, range(width, width + 1))
 
     def fitting(self) -> Iterator[int]:
         """The narrowest first, and of those the lowest."""
@@ -51,7 +51,7 @@ class Hints(NamedTuple):
         return {mask for mask in masks if self.fits(mask) and self.prefers(mask)}
 
 
-IMPOSSIBLE = Hints((), lambda _: False, lambda _: False, range(0))
+IMPOSSIBLE = Hints((), lambda __: False, lambda __: False, range(0))
 
 
 @lru_cache(maxsize=256)
@@ -91,11 +91,11 @@ def _best_of_the_rest(rules: Rules, offers: Sequence[Hints]) -> int | None:
     narrowest = [(offer, mask) for offer in offers if (mask := next(offer.fitting(), None))]
     if not narrowest:
         return None
-    width = max(mask.bit_count() for _, mask in narrowest)
+    width = max(mask.bit_count() for __, mask in narrowest)
     if len(narrowest) == 1:
         offer = narrowest[0][0]
         return _best(rules, filter(offer.fits, masks_of_width(offer.nodes, width)))
-    overlaps = _overlaps([set(offer.fitting()) for offer, _ in narrowest])
+    overlaps = _overlaps([set(offer.fitting()) for offer, __ in narrowest])
     if rules.minor >= 24:
         # The aim is the width that the most demanding resource needs; else the nearest below it, else above it.
         width = max((mask.bit_count() for mask in overlaps if mask.bit_count() <= width), default=0)

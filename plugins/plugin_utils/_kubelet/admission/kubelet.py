@@ -117,9 +117,9 @@ class Kubelet:
         rules = self.managers.rules
         parts = [
             ("init" if kind == "sidecar" and rules.minor < 28 else kind, dict(amounts))
-            for _, kind, amounts in pod.containers
+            for __, kind, amounts in pod.containers
         ]
-        resources = {resource for _, amounts in parts for resource in amounts}
+        resources = {resource for __, amounts in parts for resource in amounts}
         requests = {name: peak((kind, amounts.get(name, 0)) for kind, amounts in parts) for name in resources}
         if pod.pod_level and rules.pod_level_gate:
             requests.update((name, amount) for name, amount in pod.pod_level if name == "cpu" or is_memory(name))
@@ -129,7 +129,7 @@ class Kubelet:
 
     def _check(self, pod: Pod, requests: Mapping[str, int]) -> tuple[str | None, Doubt | None]:
         rules = self.managers.rules
-        if rules.minor >= 28 and not rules.sidecars_gate and any(kind == "sidecar" for _, kind, _ in pod.containers):
+        if rules.minor >= 28 and not rules.sidecars_gate and any(kind == "sidecar" for __, kind, __ in pod.containers):
             return "InitContainerRestartPolicyForbidden", None
         lacking = self._lacking(requests, self._sure)
         if lacking[:1] != self._lacking(requests, self._sure + self._unsure)[:1]:
@@ -167,7 +167,7 @@ class Kubelet:
     def _verdict(self, pod: Pod, outcome: Outcome) -> PodVerdict:
         admitted, doubt = outcome.admitted, outcome.doubt
         containers = {}
-        for index, (name, _, _) in enumerate(pod.containers):
+        for index, (name, __, __) in enumerate(pod.containers):
             mask, why_not = outcome.masks.get(name), why_shared(self.managers, pod, index, bool(outcome.pod_mask))
             if admitted is False:
                 containers[name] = ContainerVerdict(None, NOT_ADMITTED.name)

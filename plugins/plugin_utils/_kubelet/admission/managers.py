@@ -128,7 +128,7 @@ class Managers:
         if needs is None:
             return False
         claims, step = self._allocator.claims(needs), self._allocator.policy.step
-        return bool(claims.total_cpus % step) if claims.pooled else any(count % step for _, _, count in claims.cpus)
+        return bool(claims.total_cpus % step) if claims.pooled else any(count % step for __, __, count in claims.cpus)
 
 
 def _holdings(cpus: CpuState | None, memory: memory_checkpoint.MemoryState | None) -> dict[Hashable, Holding]:

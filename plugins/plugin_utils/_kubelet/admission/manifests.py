@@ -100,7 +100,7 @@ def _maps(owner: dict[str, Any], key: str, place: str) -> list[tuple[dict[str, A
 
 def _field(owner: dict[str, Any], key: str, kind: type, place: str) -> Any:
     value = owner.get(key)
-    if value is not None and type(value) is not kind:
+    if value is not None and type(value) is not kind:  # pylint: disable=unidiomatic-typecheck
         # The value is not shown: a manifest can hold secrets.
         raise CpuManagerError(f"{place}.{key} has the wrong type.", f"Give {_NAMES[kind]}.")
     return kind() if value is None else value

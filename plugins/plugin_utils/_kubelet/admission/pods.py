@@ -90,11 +90,11 @@ def needs_of(spec: Raw, status: Raw | None = None, api_minor: int = 0) -> Needs 
     qos = status.get("qosClass")
     if qos and qos != "Guaranteed":
         return None
-    if not (qos or spec.get("resources") or all(_has_limits(raw) for raw, _ in _containers(spec))):
+    if not (qos or spec.get("resources") or all(_has_limits(raw) for raw, __ in _containers(spec))):
         return None
     containers = _with_resources(spec, status)
     pod_level = _pod_level(spec, containers, api_minor)
-    deciding = [pod_level] if pod_level else [resources for _, _, resources in containers]
+    deciding = [pod_level] if pod_level else [resources for __, __, resources in containers]
     if not (qos or all(resources.guaranteed for resources in deciding)):
         return None
     return Needs(
@@ -178,21 +178,21 @@ def _pod_level(spec: Raw, containers: list[tuple[str, Kind, _Resources]], api_mi
         return None
     if limits or api_minor >= 37:
         # A missing request is that of the containers together, or else the limit. Huge pages always take the limit.
-        asked = {name for _, _, each in containers for name in each.requests if name == "cpu" or is_memory(name)}
-        together = {name: peak((kind, each.requests.get(name, 0)) for _, kind, each in containers) for name in asked}
+        asked = {name for __, __, each in containers for name in each.requests if name == "cpu" or is_memory(name)}
+        together = {name: peak((kind, each.requests.get(name, 0)) for __, kind, each in containers) for name in asked}
         pages = {name: limit for name, limit in limits.items() if name.startswith("hugepages-")}
         requests = {**limits, **together, **pages, **requests}
     for name in ("cpu", "memory") if api_minor >= 37 else ():
         # A missing limit follows from those of the containers, if each has one.
-        if name not in limits and all(name in each.limits for _, _, each in containers):
-            limits[name] = max(requests[name], peak((kind, each.limits[name]) for _, kind, each in containers))
+        if name not in limits and all(name in each.limits for __, __, each in containers):
+            limits[name] = max(requests[name], peak((kind, each.limits[name]) for __, kind, each in containers))
     return _Resources(requests, limits)
 
 
 def _devices(spec: Raw, containers: list[tuple[str, Kind, _Resources]]) -> tuple[str, ...]:
     extended = {
         name
-        for _, _, resources in containers
+        for __, __, resources in containers
         for name, amount in resources.requests.items()
         if amount and "/" in name and name != _MANAGEMENT_CORES
     }

@@ -84,7 +84,7 @@ def rules_of(effective: Effective, machine: Machine, distances: Sequence[Sequenc
         pod_scope=policy != "none" and config["topologyManagerScope"] == "pod",
         memory=_allocatable_memory(effective, machine) if static_memory else None,
         cpuless_numa_nodes=machine.numa_ids - set(machine.topology.numa_nodes),
-        caches=tuple(cpus for _, cpus in sorted(machine.caches.items())) if UNCORE in options else (),
+        caches=tuple(cpus for __, cpus in sorted(machine.caches.items())) if UNCORE in options else (),
         distances=tuple(map(tuple, distances)) if closest else (),
         sidecars_gate=effective.gate("SidecarContainers"),
         pod_level_gate=effective.gate("PodLevelResources"),

@@ -88,7 +88,7 @@ def _suitable_cores(groups: Sequence[Cores], least_millicores: int) -> tuple[Cor
     spare = sorted(
         (rank, number, core) for number, cores in enumerate(groups) for rank, core in enumerate(cores[counts[number] :])
     )
-    for _, _, core in spare:
+    for __, __, core in spare:
         if sum(map(len, taken)) * 1000 >= least_millicores:
             break
         taken.append(core)

@@ -35,7 +35,7 @@ class Draft:
 
     def is_given(self, name: str) -> bool:
         """Removing a whole map decides each of its keys."""
-        field, _, key = name.partition(".")
+        field, __, key = name.partition(".")
         return field in self.given and (not key or self.given[field] is None or key in self.given[field])
 
     def given_value(self, name: str) -> Any:
@@ -47,7 +47,7 @@ class Draft:
 
     def choose(self, name: str, value: Any) -> None:
         if not self.is_given(name):
-            field, _, key = name.partition(".")
+            field, __, key = name.partition(".")
             self.settings[field] = {**self.settings.get(field, {}), key: value} if key else value
 
     def explain(self, code: Code, message: str, remedy: str = "None needed.") -> None:
@@ -56,5 +56,5 @@ class Draft:
 
 
 def _look_up(settings: Mapping[str, Any], name: str) -> Any:
-    field, _, key = name.partition(".")
+    field, __, key = name.partition(".")
     return (settings.get(field) or {}).get(key) if key else settings.get(field)

@@ -75,7 +75,8 @@ def _needs_least(draft: Draft) -> bool:
     """Also once the node has it, so that a platform which keeps the settings is always told."""
     if draft.is_given(_SYSTEM) or draft.value("memoryManagerPolicy") != "Static":
         return False
-    return _total(draft) == parse_quantity(draft.value(_SYSTEM) or 0) in (0, _LEAST)
+    system = parse_quantity(draft.value(_SYSTEM) or 0)
+    return _total(draft) == system and system in (0, _LEAST)
 
 
 def _shares(total: int, machine: Machine) -> dict[int, int]:

@@ -69,7 +69,7 @@ def _make_portable(context: Context, section: dict[str, Any], path: str) -> None
         )
     for key in (*_FILE_KEYS, "tokenFile"):
         if key in section:
-            _, text = _first_file(context, (posixpath.join(posixpath.dirname(path), str(section.pop(key))),))
+            __, text = _first_file(context, (posixpath.join(posixpath.dirname(path), str(section.pop(key))),))
             if key == "tokenFile":
                 section["token"] = text.strip()
             else:
