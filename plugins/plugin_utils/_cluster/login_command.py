@@ -45,7 +45,8 @@ def run_login_command(
     variables = {each["name"]: str(each.get("value") or "") for each in config.get("env") or ()}
     try:
         done = subprocess.run(
-            [config["command"], check=False, *map(str, config.get("args") or ())],
+            [config["command"], *map(str, config.get("args") or ())],
+            check=False,
             env={**environ, **variables, "KUBERNETES_EXEC_INFO": json.dumps(request, default=str)},
             cwd=config["directory"],
             stdin=subprocess.DEVNULL,
