@@ -8,7 +8,7 @@ from tests.lab.places import CHECKOUT
 
 PAGE = (CHECKOUT / "docs/walk-through.md").read_text()
 # What the scheduler and the clock decide.
-VARYING = re.compile(r"\d+ pods? to move|on (tour-)?w\d|\d+ (thread|kernel thread|interrupt|s\b)s?")
+VARYING = re.compile(r"\d+ pods? to move, .*|on tour-w\d|about .* left|^[w\d, ]+: \d+ threads.* interrupts?")
 
 
 def steady(line):

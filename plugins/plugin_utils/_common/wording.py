@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 _LONGEST_VALUE = 120
@@ -19,6 +20,7 @@ def shown(value: object) -> str:
     return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "..."
 
 
+@lru_cache(maxsize=512)
 def squashed(name: str) -> str:
     """What is left of a name without its case and separators."""
     return "".join(character for character in name.lower() if character.isalnum())

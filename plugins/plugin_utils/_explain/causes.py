@@ -30,7 +30,7 @@ class Edit(NamedTuple):
 def reasons_of(pod: Pod, view: NodeView, has_pool: bool = False) -> dict[str, Code | None]:
     """By container. None for one that is due CPUs of its own."""
     managers = Managers(view.rules)
-    return {name: why_shared(managers, pod, index, has_pool) for index, (name, __, __) in enumerate(pod.containers)}
+    return {name: why_shared(managers, pod, index, has_pool) for index, (name, *__) in enumerate(pod.containers)}
 
 
 def causes_of(manifest: Json, view: NodeView, has_pool: bool = False) -> list[Finding]:

@@ -99,7 +99,7 @@ def _node_fit(scheduler: Scheduler, waiting: PodInfo, pod: Pod, node: int, trial
 
     reasons = reasons_of(pod, trial.view)
     shared = [code.name for name, kind, __ in pod.containers if kind != "init" and (code := reasons[name])]
-    lasting = sum(kind != "init" for __, kind, __ in pod.containers)
+    lasting = sum(kind != "init" for __, kind, _amounts in pod.containers)
     verdict: FitVerdict = "not_pinned" if len(shared) == lasting else "partly_pinned" if shared else "pinned"
     further = f"a further one would be rejected ({trial.last.reason})" if trial.last and trial.last.reason else ""
     return told(verdict, trial.admitted, shared[0] if shared else None, further)

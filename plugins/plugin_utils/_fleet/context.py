@@ -114,6 +114,10 @@ class Context:
         own_wave = next((wave for wave in self.run.waves if self.task.host in wave), None)
         if own_wave and self.halted:
             return own_wave
+        return self._play_batch
+
+    @cached_property
+    def _play_batch(self) -> Sequence[str]:
         return self.task.variable("ansible_play_batch")
 
     @property

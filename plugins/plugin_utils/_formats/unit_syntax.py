@@ -39,8 +39,8 @@ def directives(units: Units, name: str, specifiers: Specifiers | None = None) ->
     """Those that count: an empty value discards all before it."""
     found: list[Directive] = []
     for path, text in units:
-        for section, chars in _lines_by_section(text, path):
-            key, equals, __ = text_of(chars).partition("=")
+        for section, chars, written in _lines_by_section(text, path):
+            key, equals, __ = written.partition("=")
             if section != "Service" or not equals or key.strip() != name:
                 continue
             if value := chars[skip_space(chars, len(key) + 1) :]:
@@ -71,7 +71,7 @@ def set_unit_variable(text: str, path: str, name: str, value: str) -> str:
     word = f'"{name}={escaped}"'
     if old := unit_assignments([(path, text)]).get(name):
         return apply_splices(text, [Splice(old.start, old.end, word)])
-    service = [chars for section, chars in _lines_by_section(text, path) if section == "Service"]
+    service = [chars for section, chars, __ in _lines_by_section(text, path) if section == "Service"]
     if not service:
         return append_line(append_line(text, "[Service]"), f"Environment={word}")
     rest_of_line = _LINE.match(text, service[-1][-1].end)
@@ -82,7 +82,7 @@ def set_unit_variable(text: str, path: str, name: str, value: str) -> str:
 
 
 @lru_cache(maxsize=16)  # each kind of directive, of each way to make a change, asks for the same few files
-def _lines_by_section(text: str, path: str) -> Sequence[tuple[str, Chars]]:
+def _lines_by_section(text: str, path: str) -> Sequence[tuple[str, Chars, str]]:
     section, lines = "", []
     for chars in _joined_lines(text, path):
         while chars and chars[-1].text in " \t":
@@ -90,7 +90,7 @@ def _lines_by_section(text: str, path: str) -> Sequence[tuple[str, Chars]]:
         if line := tuple(chars[skip_space(chars, 0) :]):
             if line[0].text == "[" and line[-1].text == "]":
                 section = text_of(line[1:-1])
-            lines.append((section, line))
+            lines.append((section, line, text_of(line)))
     return lines
 
 

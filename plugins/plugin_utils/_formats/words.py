@@ -67,7 +67,7 @@ def check_size(text: str, path: str) -> None:
 
 
 def text_of(chars: Sequence[Char]) -> str:
-    return "".join(char.text for char in chars)
+    return "".join([char.text for char in chars])
 
 
 def chars_of(text: str, path: str, start: int, end: int) -> list[Char]:

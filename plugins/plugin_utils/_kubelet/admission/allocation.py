@@ -83,7 +83,7 @@ class Allocator:
         rules, affinity = self.rules, Affinity()
         has_memory = rules.memory is not None
         if rules.pod_scope:
-            names = [name for name, __, __ in claims.cpus]
+            names = [name for name, *__ in claims.cpus]
             hints = memory.hints(names, claims.total_memory) if has_memory else []
             affinity = merge(rules, cpus.pod_hints(claims.cpus, claims.total_cpus) + hints)
         for (name, kind, count), sizes in zip(claims.cpus, claims.memory, strict=True):

@@ -60,7 +60,7 @@ def judge_pods(case: Any, load: Loader) -> dict[str, Any]:
 
 def _untold(pod: Pod) -> PodVerdict:
     doubt = UNFORESEEABLE.finding("Whether this kubelet starts cannot be told.", "See the findings about the node.")
-    containers = {name: ContainerVerdict(None, doubt.code) for name, __, __ in pod.containers}
+    containers = {name: ContainerVerdict(None, doubt.code) for name, *__ in pod.containers}
     return PodVerdict(None, None, containers, doubt=doubt)
 
 

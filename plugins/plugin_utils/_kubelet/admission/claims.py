@@ -26,7 +26,7 @@ class Claims(NamedTuple):
 
     @property
     def leaves_no_memory(self) -> bool:
-        parts = [(kind, dict(sizes or ())) for (__, kind, __), sizes in zip(self.cpus, self.memory, strict=True)]
+        parts = [(kind, dict(sizes or ())) for (__, kind, _amounts), sizes in zip(self.cpus, self.memory, strict=True)]
         return any(
             _runs_dry([(kind, sizes.get(resource, 0) if sizes else None) for kind, sizes in parts], total)
             for resource, total in self.total_memory or ()
@@ -63,7 +63,7 @@ def claims_of(rules: Rules, needs: Needs) -> Claims:
         sizes = needs.pod_level.memory and tuple(item for item in needs.pod_level.memory if item[1])
         return Claims(tuple(cpus), tuple(memory), _whole_cpus(rules, needs.pod_level), sizes, pooled=True)
     total_cpus = peak((kind, count) for __, kind, count in cpus)
-    return Claims(tuple(cpus), tuple(memory), total_cpus, _total_memory([kind for __, kind, __ in cpus], memory))
+    return Claims(tuple(cpus), tuple(memory), total_cpus, _total_memory([kind for __, kind, _amounts in cpus], memory))
 
 
 def _whole_cpus(rules: Rules, container: Container) -> int:

@@ -86,7 +86,7 @@ class CpuBooks:
             return []
         if any(name in self.assigned and self.assigned[name].bit_count() != count for name, __, count in claims):
             return [IMPOSSIBLE]
-        held = union(self.assigned.get(name, 0) for name, __, __ in claims)
+        held = union(self.assigned.get(name, 0) for name, *__ in claims)
         if held.bit_count() == total:
             return [self.policy.hints(held, 0, total)]
         return [self.policy.hints(self.free, held, total)]

@@ -129,7 +129,11 @@ class Kubelet:
 
     def _check(self, pod: Pod, requests: Mapping[str, int]) -> tuple[str | None, Doubt | None]:
         rules = self.managers.rules
-        if rules.minor >= 28 and not rules.sidecars_gate and any(kind == "sidecar" for __, kind, __ in pod.containers):
+        if (
+            rules.minor >= 28
+            and not rules.sidecars_gate
+            and any(kind == "sidecar" for __, kind, _amounts in pod.containers)
+        ):
             return "InitContainerRestartPolicyForbidden", None
         lacking = self._lacking(requests, self._sure)
         if lacking[:1] != self._lacking(requests, self._sure + self._unsure)[:1]:
@@ -167,7 +171,7 @@ class Kubelet:
     def _verdict(self, pod: Pod, outcome: Outcome) -> PodVerdict:
         admitted, doubt = outcome.admitted, outcome.doubt
         containers = {}
-        for index, (name, __, __) in enumerate(pod.containers):
+        for index, (name, *__) in enumerate(pod.containers):
             mask, why_not = outcome.masks.get(name), why_shared(self.managers, pod, index, bool(outcome.pod_mask))
             if admitted is False:
                 containers[name] = ContainerVerdict(None, NOT_ADMITTED.name)
