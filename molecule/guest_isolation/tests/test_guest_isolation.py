@@ -64,16 +64,17 @@ def test_it_is_refused_without_a_list_of_reserved_cpus(site, guest):
     assert result.rc != 0 and findings(report_of(result), "isolation_needs_reserved_cpus")
 
 
-def test_the_static_policy_alone_leaves_the_host_on_every_cpu(site, guest):
+def test_the_static_policy_alone_leaves_the_host_on_every_cpu(site, guest, capsys):
     run(site, "rollout", **STATIC)
     (node,) = run(site, "audit")["nodes"]
 
     assert_free(guest)
     assert node["isolation"]["threads"] > 30 and node["isolation"]["interrupts"] > 10
-    print("Before:", node["isolation"])
+    with capsys.disabled():  # for the manual
+        print(node["isolation"])
 
 
-def test_a_rollout_leaves_only_the_interrupts_that_the_kernel_keeps(site, guest):
+def test_a_rollout_leaves_only_the_interrupts_that_the_kernel_keeps(site, guest, capsys):
     report = run(site, "rollout", **STATIC, **ISOLATE)
 
     census, (node,) = assert_confined(guest, 2, 3), report["nodes"]
@@ -83,7 +84,8 @@ def test_a_rollout_leaves_only_the_interrupts_that_the_kernel_keeps(site, guest)
     assert [check["result"] for check in node["checks"] if check["name"] == "isolation"] == ["passed"]
     assert all(findings(report, code) for code in ("interrupts_unmovable", "reserved_cpus_shared"))
     assert "nohz_full=2-3" in findings(report, "kernel_arguments_suggested")[0]["remedy"]
-    print("After:", count)
+    with capsys.disabled():
+        print(count)
 
 
 def test_a_second_run_changes_nothing(site, guest):
