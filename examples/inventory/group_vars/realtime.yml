@@ -5,3 +5,4 @@ cpu_manager_policy_options:
   full-pcpus-only: true
 cpu_manager_settings:
   topologyManagerPolicy: single-numa-node
+cpu_manager_isolate: true
