@@ -17,7 +17,8 @@ tags:
 repository: ""  # Galaxy needs this before a release
 dependencies: {}
 build_ignore:
-  - .*
+  - .[!a]*  # all but .ansible-lint, by which Galaxy's importer lints
+  - .ansible
   - "*.tar.gz"
   - "*/__pycache__"
   - Makefile

@@ -23,7 +23,7 @@ def test_the_archive_holds_the_collection_and_no_lab_or_tests(archive):
         names = opened.getnames()
     assert {name.partition("/")[0] for name in names} == {
         *("MANIFEST.json", "FILES.json", "CHANGELOG.md", "CONTRIBUTING.md", "COPYING", "README.md", "requirements.txt"),
-        *("changelogs", "docs", "examples", "meta", "playbooks", "plugins", "roles"),
+        *(".ansible-lint", "changelogs", "docs", "examples", "meta", "playbooks", "plugins", "roles"),
     }
     assert not [name for name in names if name.endswith(".pyc")]
 
@@ -100,7 +100,10 @@ def test_a_missing_python_package_gets_the_command_that_installs_it(archive, tmp
     context = {"name": "own", "context": {"cluster": "own", "user": "own"}}
     user = {"name": "own", "user": {"token": "none"}}
     kubeconfig = {"clusters": [server], "contexts": [context], "users": [user], "current-context": "own"}
-    task = {"nodeops.cpu_manager.capacity_info": {"kubeconfig": kubeconfig, "changes": {}}, "ignore_errors": True}
+    task = {
+        "nodeops.cpu_manager.capacity_info": {"kubeconfig": kubeconfig, "changes": {"w1": {}}},
+        "ignore_errors": True,
+    }
     (tmp_path / "play.yml").write_text(yaml.safe_dump([{"hosts": "localhost", "gather_facts": False, "tasks": [task]}]))
 
     printed = installs.run(
