@@ -8,6 +8,7 @@ ZONE = "topology.kubernetes.io/zone"
 PODS_PER_NODE = 30
 REPLICAS = 25
 POOLS = 4
+NAMESPACES = [f"team-{number}" for number in range(20)]
 CREATED = "2026-01-01T00:00:00Z"
 
 
@@ -43,14 +44,15 @@ def objects(nodes: int, millicores: int = 39500) -> Iterator[dict]:
 
 
 def namespace(app: str) -> str:
-    return f"team-{sum(app.encode()) % 20}"
+    return NAMESPACES[sum(app.encode()) % len(NAMESPACES)]
 
 
 def node(number: int, millicores: int) -> dict:
     name, amounts = f"node-{number:04}", {"cpu": f"{millicores}m", "memory": "150Gi", "pods": "110"}
     labels = {HOSTNAME: name, ZONE: f"zone-{number % 3}", "pool": f"pool-{number % POOLS}"}
     status = {"allocatable": amounts, "capacity": amounts, "conditions": [{"type": "Ready", "status": "True"}]}
-    return {"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}, "status": status}
+    metadata = {"name": name, "uid": f"{name:0>36}", "labels": labels}
+    return {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status}
 
 
 def pod(name: str, app: str, home: int, cpu: int, rules: dict, owner: str) -> dict:

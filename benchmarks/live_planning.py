@@ -14,7 +14,7 @@ import time
 from collections.abc import Iterator
 from itertools import islice
 
-from benchmarks.clusters import objects
+from benchmarks.clusters import NAMESPACES, objects
 from benchmarks.ratios import judge
 from benchmarks.release import EARLIER, NO_WORSE, NOW, environment_of, in_process_of
 from tests.lab.site import Site
@@ -101,6 +101,7 @@ def main() -> int:
     nodes = parser.parse_args().nodes
     with Site("live-planning", alone=True) as site:
         site.stop_controllers()
+        site.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}} for name in NAMESPACES)
         with filled(site, nodes // 10):
             small = time_checks(site, nodes // 10, {NOW: 5})
         with filled(site, nodes):
