@@ -17,8 +17,11 @@ tags:
 repository: ""  # Galaxy needs this before a release
 dependencies: {}
 build_ignore:
-  - .[!a]*  # all but .ansible-lint, by which Galaxy's importer lints
-  - .ansible
+  # Galaxy's importer reads .ansible-lint, and no pattern can make an exception. These four leave only ".an*nt".
+  - .[!a]*
+  - .a[!n]*
+  - .*[!t]
+  - .*[!n]t
   - "*.tar.gz"
   - "*/__pycache__"
   - Makefile

@@ -18,8 +18,9 @@ def run(*command: str | Path, cwd: Path = CHECKOUT, collections: Path | None = N
 
 def copy_of_checkout(directory: Path) -> Path:
     """As it is now, committed or not."""
-    unwanted = shutil.ignore_patterns(".[!a]*", ".ansible", "__pycache__")
-    return shutil.copytree(CHECKOUT, directory / "cpu_manager", ignore=unwanted)
+    copy = shutil.copytree(CHECKOUT, directory / "cpu_manager", ignore=shutil.ignore_patterns(".*", "__pycache__"))
+    shutil.copy(CHECKOUT / ".ansible-lint", copy)
+    return copy
 
 
 def build(directory: Path, source: Path = CHECKOUT) -> Path:

@@ -28,6 +28,14 @@ def test_the_archive_holds_the_collection_and_no_lab_or_tests(archive):
     assert not [name for name in names if name.endswith(".pyc")]
 
 
+def test_a_builders_own_hidden_files_stay_out_of_the_archive(tmp_path):
+    source = installs.copy_of_checkout(tmp_path)
+    for name in (".env", ".aws", ".agent", ".ansible", ".ansible.cfg", ".ansible_vault", ".ansible-lint.bak"):
+        (source / name).write_text("private\n")
+    with tarfile.open(installs.build(tmp_path, source)) as opened:
+        assert [name for name in opened.getnames() if name.startswith(".")] == [".ansible-lint"]
+
+
 def test_the_installed_documentation_passes_antsibull(archive, tmp_path):
     collection = installs.collection_in(installs.install(archive, tmp_path))
     command = ("antsibull-docs", "lint-collection-docs", "--plugin-docs", "--validate-collection-refs=self")
