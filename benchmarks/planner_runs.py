@@ -66,7 +66,7 @@ def check_waves(kubeconfig: str, nodes: int, rounds: int, watched: bool) -> floa
     """The median seconds of the check before a wave. Before each, as after a real wave, its nodes and pods change."""
     planning, api = ours("_planning"), ours("_cluster.connection").connect({"kubeconfig": kubeconfig}, {})
     changes, options = changes_to(36000, nodes), planning.PlanOptions(max_unavailable="10%")
-    address = ours("_fleet.cluster_cache").start(api, os.getpid()) if watched else None
+    address = ours("_fleet.cluster_cache").start(api, os.getpid(), 30 * nodes) if watched else None
 
     def check(wave: list[str]) -> float:
         started = time.monotonic()

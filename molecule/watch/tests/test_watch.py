@@ -37,6 +37,7 @@ class Rollout:
         variables = {"cpu_manager_policy": "static", "cpu_manager_reserved_cpus": next(_reservations)}
         environment = {
             "ANSIBLE_CALLBACK_PLUGINS": str(Path(__file__).with_name("small_cluster")),
+            "PYTHONPATH": str(Path(__file__).with_name("watcher")),
             "LISTS": str(self.log),
         }
         with held_at(self.site, self.site.node("w1"), variables, environment) as self.run:

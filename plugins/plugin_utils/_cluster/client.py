@@ -102,7 +102,7 @@ class ApiClient:
     """Safe to share between threads. `log_in` is called again when the credentials expire or are refused."""
 
     def __init__(self, log_in: Callable[[], Endpoint], timeout: float = 30) -> None:
-        self._log_in = log_in
+        self.log_in = log_in
         self._timeout = timeout
         self._guard = threading.Lock()
         self._transport = open_transport(log_in())
@@ -212,7 +212,7 @@ class ApiClient:
     def _log_in_again(self, stale: Transport) -> Transport:
         with self._guard:
             if self._transport is stale:
-                self._transport = open_transport(self._log_in())
+                self._transport = open_transport(self.log_in())
             return self._transport
 
     def _send(self, transport: Transport, method: str, path: str, query: Json, body: Json | None) -> Response:

@@ -8,6 +8,7 @@ import re
 import ssl
 import tempfile
 from collections.abc import Mapping
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -53,8 +54,8 @@ def preload() -> None:
 
 def connect(options: Mapping[str, Any], environ: Mapping[str, str]) -> ApiClient:
     """Sends nothing yet. Keys of `options` outside CONNECTION_SPEC are ignored."""
-    chosen = chosen_options(options, environ)
-    return ApiClient(lambda: endpoint_for(chosen, environ))
+    # A login that can be pickled, for the process that watches a large cluster.
+    return ApiClient(partial(endpoint_for, chosen_options(options, environ), dict(environ)))
 
 
 def chosen_options(options: Mapping[str, Any], environ: Mapping[str, str]) -> dict[str, Any]:

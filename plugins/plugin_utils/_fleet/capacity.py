@@ -70,7 +70,7 @@ def watch_cluster(context: Context, pods: int) -> None:
     run = context.run
     if run.capacity and len(run.capacity.waves) > 1 and pods >= cluster_cache.LEAST_PODS:
         with suppress(OSError):  # such as a temporary directory whose path is too long for a socket
-            context.update_run(cluster_cache=cluster_cache.start(context.api, context.task.controller_pid))
+            context.update_run(cluster_cache=cluster_cache.start(context.api, context.task.controller_pid, pods))
 
 
 def check_live_wave(
