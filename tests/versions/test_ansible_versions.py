@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from tests.lab import controllers, workloads
-from tests.lab.evidence import STATIC
+from tests.lab import controllers, small_cluster, workloads
+from tests.lab.evidence import STATIC, findings, report_of
 from tests.lab.places import CHECKOUT
 from tests.lab.site import Site
 
@@ -30,3 +30,14 @@ def test_a_rollout_converges_without_a_warning(version):
         assert (first.rc, second.rc, second.changed) == (0, 0, 0)
         assert [node.cpu_manager_state()["policyName"] for node in nodes] == ["static", "static"]
         assert "WARNING]" not in first.output + second.output
+
+
+def test_the_watcher_answers_the_check_before_a_wave(version, tmp_path):
+    """It is a new interpreter, which must find the collection and log in without Ansible."""
+    bin_dir, lists = controllers.bin_dir(version), tmp_path / "lists"
+    with Site("versions") as site:
+        site.add_nodes("w1", "w2")
+        variables = {**STATIC, "cpu_manager_hosts": "workers"}
+        result = site.playbook("rollout", vars=variables, env=small_cluster.watched(lists), bin_dir=bin_dir)
+        assert result.rc == 0 and not findings(report_of(result), "cluster_not_watched")
+        assert lists.read_text().count("/api/v1/pods") == 1

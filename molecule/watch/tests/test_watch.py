@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.lab import rbac
+from tests.lab import rbac, small_cluster
 from tests.lab.evidence import findings, fingerprint, report_of, statuses
 from tests.lab.faults.restart_gate import held_at
 from tests.lab.waiting import wait_until
@@ -35,12 +35,7 @@ class Rollout:
     @contextlib.contextmanager
     def in_its_first_wave(self):
         variables = {"cpu_manager_policy": "static", "cpu_manager_reserved_cpus": next(_reservations)}
-        environment = {
-            "ANSIBLE_CALLBACK_PLUGINS": str(Path(__file__).with_name("small_cluster")),
-            "PYTHONPATH": str(Path(__file__).with_name("watcher")),
-            "LISTS": str(self.log),
-        }
-        with held_at(self.site, self.site.node("w1"), variables, environment) as self.run:
+        with held_at(self.site, self.site.node("w1"), variables, small_cluster.watched(self.log)) as self.run:
             wait_until(lambda: len(self.listed()) == 3, "the first lists")
             yield
 

@@ -1,4 +1,4 @@
-"""Has a small cluster watched as a large one is."""
+"""Starts the logged watcher, however few pods there are."""
 
 from ansible.plugins.callback import CallbackBase
 from ansible_collections.nodeops.cpu_manager.plugins.plugin_utils._fleet import cluster_cache
