@@ -85,14 +85,14 @@ def measure(site: Site, nodes: int, release: str) -> int:
     return usage.ru_maxrss // 1024
 
 
-def time_checks(site: Site, nodes: int, rounds: dict[str, int]) -> dict[str, float]:
+def time_checks(site: Site, nodes: int, rounds: dict[str, int]) -> dict[str, dict]:
     with site.network():
-        seconds = {
+        results = {
             release: in_process_of(release, "check_waves", str(site.kubeconfig), nodes, count, release == NOW)
             for release, count in rounds.items()
         }
-    print(f"  the check before a wave, {nodes} nodes: {seconds}", flush=True)
-    return seconds
+    print(f"  the check before a wave, {nodes} nodes: {results}", flush=True)
+    return results
 
 
 def main() -> int:
@@ -108,8 +108,9 @@ def main() -> int:
             large = time_checks(site, nodes, {NOW: 5, EARLIER: 1})
             peaks = {release: measure(site, nodes, release) for release in (NOW, EARLIER)}
     met = [
-        judge(f"The check before a wave, against {EARLIER}", large[NOW] / large[EARLIER], 0.2),
-        judge("The same, against a tenth of the nodes", large[NOW] / small[NOW], 1.5),
+        judge(f"The check before a wave, against {EARLIER}", large[NOW]["seconds"] / large[EARLIER]["seconds"], 0.2),
+        judge("The same, against a tenth of the nodes", large[NOW]["seconds"] / small[NOW]["seconds"], 1.5),
+        judge("Peak memory of the watching process in MiB", large[NOW]["watcher_mib"], LIMIT_MIB),
         judge("Peak memory of capacity_info in MiB", peaks[NOW], LIMIT_MIB),
         judge(f"The same, against {EARLIER}", peaks[NOW] / peaks[EARLIER], NO_WORSE),
     ]

@@ -34,6 +34,11 @@ def peak_mib() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
 
 
+def watcher_peak_mib(cluster: object) -> int:
+    """A question for the watching process."""
+    return peak_mib()
+
+
 def plan(nodes: int, before: int, after: int, repeats: int = 1) -> dict:
     """From pages of JSON, as from an API server, to waves. `before` and `after` are each node's millicores."""
     planning, remaining, texts = ours("_planning"), objects(nodes, before), []
@@ -62,7 +67,7 @@ def plan(nodes: int, before: int, after: int, repeats: int = 1) -> dict:
     }
 
 
-def check_waves(kubeconfig: str, nodes: int, rounds: int, watched: bool) -> float:
+def check_waves(kubeconfig: str, nodes: int, rounds: int, watched: bool) -> dict:
     """The median seconds of the check before a wave. Before each, as after a real wave, its nodes and pods change."""
     planning, api = ours("_planning"), ours("_cluster.connection").connect({"kubeconfig": kubeconfig}, {})
     changes, options = changes_to(36000, nodes), planning.PlanOptions(max_unavailable="10%")
@@ -86,7 +91,11 @@ def check_waves(kubeconfig: str, nodes: int, rounds: int, watched: bool) -> floa
         for pod in islice(api.items("/api/v1/pods"), 30 * WAVE):
             api.patch("/api/v1/namespaces/{namespace}/pods/{name}".format(**pod["metadata"]), mark)
         seconds.append(check(names[number * WAVE : (number + 1) * WAVE]))
-    return median(seconds)
+    question = importlib.import_module("benchmarks.planner_runs").watcher_peak_mib  # the watcher has another __main__
+    return {
+        "seconds": median(seconds),
+        "watcher_mib": ours("_fleet.cluster_cache").ask(address, question) if address else None,
+    }
 
 
 if __name__ == "__main__":
