@@ -15,7 +15,7 @@ from itertools import islice
 from statistics import median
 from types import ModuleType
 
-from benchmarks.clusters import objects
+from benchmarks.clusters import PODS_PER_NODE, objects
 
 PAGE_SIZE = 500
 WAVE = 10
@@ -68,10 +68,13 @@ def plan(nodes: int, before: int, after: int, repeats: int = 1) -> dict:
 
 
 def check_waves(kubeconfig: str, nodes: int, rounds: int, watched: bool) -> dict:
-    """The median seconds of the check before a wave. Before each, as after a real wave, its nodes and pods change."""
+    """The median seconds of the check before a wave, and the watching process's peak memory.
+
+    Before each check, as after a real wave, its nodes and pods change.
+    """
     planning, api = ours("_planning"), ours("_cluster.connection").connect({"kubeconfig": kubeconfig}, {})
     changes, options = changes_to(36000, nodes), planning.PlanOptions(max_unavailable="10%")
-    address = ours("_fleet.cluster_cache").start(api, os.getpid(), 30 * nodes) if watched else None
+    address = ours("_fleet.cluster_cache").start(api, os.getpid(), PODS_PER_NODE * nodes) if watched else None
 
     def check(wave: list[str]) -> float:
         started = time.monotonic()
@@ -88,7 +91,7 @@ def check_waves(kubeconfig: str, nodes: int, rounds: int, watched: bool) -> dict
         mark = {"metadata": {"annotations": {"round": f"{time.time()}"}}}
         for name in names[(number - 1) * WAVE : number * WAVE]:
             api.patch(f"/api/v1/nodes/{name}", mark)
-        for pod in islice(api.items("/api/v1/pods"), 30 * WAVE):
+        for pod in islice(api.items("/api/v1/pods"), PODS_PER_NODE * WAVE):
             api.patch("/api/v1/namespaces/{namespace}/pods/{name}".format(**pod["metadata"]), mark)
         seconds.append(check(names[number * WAVE : (number + 1) * WAVE]))
     question = importlib.import_module("benchmarks.planner_runs").watcher_peak_mib  # the watcher has another __main__
